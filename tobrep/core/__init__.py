@@ -1,0 +1,1 @@
+"""Errors, settings, fan-out, caching and the interface that a paper offers."""

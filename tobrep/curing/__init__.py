@@ -1,0 +1,5 @@
+"""Xing 2024: the stage of a cure from barn frames and sensors."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+"""One style for every figure, and the plots that several papers use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+"""Wei 2024: strip moisture from near-infrared cubes."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

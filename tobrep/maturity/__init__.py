@@ -1,0 +1,5 @@
+"""Shen 2021: the maturity of a fresh leaf from its photo."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
