@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -13,3 +14,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 os.environ.setdefault("MPLBACKEND", "agg")
 os.environ.pop("TOBREP_CACHE_DIR", None)
+
+
+@pytest.fixture(scope="session")
+def public():
+    "A public file's path, or a whole set's paths, if already on disk. Otherwise the test is skipped."
+    from tobrep.io.public import data_folder, public_file, public_files, registry
+
+    def find(name):
+        wanted = [entry for entry in registry() if name in (entry, entry.partition("/")[0])]
+        if not all((data_folder() / entry).is_file() for entry in wanted):
+            pytest.skip(f"{name} is not on disk: set TOBREP_DATA_DIR")
+        return (public_file if "/" in name else public_files)(name, download=False)
+
+    return find
