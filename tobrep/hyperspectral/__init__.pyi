@@ -1,3 +1,9 @@
 from .baselines import MLP as MLP
 from .baselines import LeNet as LeNet
 from .recurrent import AEBiRNN as AEBiRNN
+from .calibration import open_scan as open_scan
+from .calibration import read_references as read_references
+from .leaf import find_leaf as find_leaf
+from .oven import oven_moisture as oven_moisture
+from .smoothing import savitzky_golay as savitzky_golay
+from .spectra import mean_spectrum as mean_spectrum
