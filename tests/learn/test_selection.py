@@ -1,0 +1,91 @@
+"""Choosing among models, and scoring the choice."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import BaseEstimator
+from sklearn.cross_decomposition import PLSRegression
+
+from tobrep.core.errors import InputError
+from tobrep.core.paper import Task
+from tobrep.core.parallel import workers
+from tobrep.learn.ridge import RidgeClassifier, RidgeRegressor
+from tobrep.learn.selection import compare, standard_candidates
+
+QUANTITY, CLASS = Task(("x",), "y"), Task(("x",), "y", ("a", "b"))
+
+
+@pytest.fixture(autouse=True)
+def one_worker():
+    with workers(jobs=1):
+        yield
+
+
+class OneColumn(BaseEstimator):
+    def __init__(self, column=0):
+        self.column = column
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return X[:, self.column]
+
+
+@pytest.mark.parametrize(
+    "split", [{}, {"ordered": True}, {"groups": np.arange(60) % 2}, {"groups": np.arange(60) % 3}]
+)
+def test_a_folds_own_targets_never_reach_its_choice_or_predictions(split):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 4)), rng.normal(size=60)
+    candidates = {f"column {k}": OneColumn(k) for k in range(4)} | {"ridge": RidgeRegressor()}
+    before = compare(candidates, X, y, QUANTITY, **split)
+    for fold in np.unique(before.folds):
+        held, changed = before.folds == fold, y.copy()
+        changed[before.rows[held]] = 100 * X[before.rows[held], 3]
+        after = compare(candidates, X, changed, QUANTITY, **split)
+        assert_array_equal(after.nested[held], before.nested[held])
+
+
+def test_the_reported_score_is_not_the_luckiest():
+    gaps = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        candidates = {str(k): OneColumn(k) for k in range(30)}
+        result = compare(candidates, rng.normal(size=(40, 30)), rng.normal(size=40), QUANTITY)
+        gaps.append(result.scores()["RMSE"]["tobrep fit"] - result.scores()["RMSE"][result.choice])
+    assert np.mean(gaps) > 0.1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_noise_does_not_beat_the_baseline(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(80, 100)), rng.normal(size=80)
+    assert compare({"ridge": RidgeRegressor()}, X, y, QUANTITY).unbeaten() == ["mean"]
+    classes = np.where(y > 0, "a", "b")
+    assert compare({"ridge": RidgeClassifier()}, X, classes, CLASS).unbeaten() == ["commonest class"]
+
+
+def test_a_curve_goes_to_the_kernel():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (60, 1))
+    result = compare(standard_candidates(QUANTITY), X, X[:, 0] ** 2, QUANTITY, np.arange(60) % 3)
+    assert (result.choice, result.unbeaten()) == ("kernel", [])
+
+
+def test_a_model_of_sequences_is_told_where_runs_start():
+    class RunNumber(OneColumn):
+        def predict(self, X, groups=None):
+            return groups
+
+    runs = np.repeat([3.0, 1.0, 2.0], 5)
+    result = compare({"run": RunNumber()}, np.zeros((15, 1)), runs, Task(("x",), "y", sequences=True), runs)
+    assert_array_equal(result.nested, runs)
+
+
+def test_a_candidate_that_cannot_be_fitted_is_set_aside():
+    X = np.random.default_rng(0).normal(size=(20, 2))
+    result = compare({"pls": PLSRegression(5), "ridge": RidgeRegressor()}, X, X[:, 0], QUANTITY)
+    assert (list(result.failures), result.choice) == (["pls"], "ridge")
+    with pytest.raises(InputError, match=r"No model could be fitted\. pls"):
+        compare({"pls": PLSRegression(5)}, X, X[:, 0], QUANTITY)
