@@ -16,7 +16,7 @@ from ..core.errors import InputError, check_name
 from .gru import run_gru
 from .training import NetworkRegressor
 
-# %% ../../nbs/hyperspectral/recurrent.ipynb #35171c52
+# %% ../../nbs/hyperspectral/recurrent.ipynb #c4e2bf42
 def attention_weights(states: Tensor, query: Tensor) -> Tensor:
     "Rows × bands weights that sum to 1, from rows × bands × features states and a rows × features query."
     return torch.bmm(query[:, None], states.mT)[:, 0].softmax(dim=1)
@@ -24,7 +24,8 @@ def attention_weights(states: Tensor, query: Tensor) -> Tensor:
 
 def attend(states: Tensor, query: Tensor) -> Tensor:
     "The context: each row's states, averaged with its attention weights."
-    return torch.bmm(attention_weights(states, query)[:, None], states)[:, 0]
+    keys = states[:, None]
+    return nn.functional.scaled_dot_product_attention(query[:, None, None], keys, keys, scale=1)[:, 0, 0]
 
 # %% ../../nbs/hyperspectral/recurrent.ipynb #f70a51f6
 class RecurrentNetwork(nn.Module):
