@@ -6,3 +6,8 @@ from .tables import read_table as read_table
 from .tables import write_table as write_table
 from .cubes import open_cube as open_cube
 from .cubes import write_cube as write_cube
+from .photos import Photo as Photo
+from .photos import read_photo as read_photo
+from .photos import write_photo as write_photo
+from .video import read_frames as read_frames
+from .video import write_video as write_video
