@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['Inputs', 'natural_order', 'find_files', 'file_names', 'folder_labels', 'Batch', 'measure_files']
 
-# %% ../../nbs/io/batch.ipynb #a2621418
+# %% ../../nbs/io/batch.ipynb #5bb0f67a
 import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -71,10 +72,11 @@ def find_files(inputs: Inputs, suffixes: Sequence[str]) -> list[Path]:
         raise InputError(f"No file in {where} ends in {', '.join(filter(None, suffixes))}.")
     return list(found.values())
 
-# %% ../../nbs/io/batch.ipynb #01630961
+# %% ../../nbs/io/batch.ipynb #ab2f4d95
 def _below_common_folder(files: Sequence[Path]) -> list[tuple[str, ...]]:
     parts = [_absolute(file).parts for file in files]
-    depth = len(os.path.commonprefix([path[:-1] for path in parts]))
+    levels = zip(*(path[:-1] for path in parts), strict=False)
+    depth = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     return [path[depth:] for path in parts]
 
 
