@@ -7,3 +7,4 @@ from .leaf import find_leaf as find_leaf
 from .oven import oven_moisture as oven_moisture
 from .smoothing import savitzky_golay as savitzky_golay
 from .spectra import mean_spectrum as mean_spectrum
+from .maps import moisture_map as moisture_map

@@ -174,21 +174,23 @@ class Camera:
             seen = reflectance(strips, scene.grade, self.wavelengths + shift, slice(line, line + step))
             yield self._expose(seen * white, dark, rng)
 
-# %% ../../nbs/hyperspectral/simulate.ipynb #6f69d932
+# %% ../../nbs/hyperspectral/simulate.ipynb #dfd9a9cc
 def _write_scene(folder: Path, camera: Camera, scene: Scene) -> str:
-    return write_cube(folder / "cubes" / f"{scene.name}.hdr", camera.scan(scene), camera.wavelengths).name
+    return write_cube(folder / f"{scene.name}.hdr", camera.scan(scene), camera.wavelengths).name
 
 
-def write_scenes(folder: Path, scenes: Sequence[Scene], camera: Camera) -> pd.DataFrame:
+def write_scenes(
+    folder: Path, scenes: Sequence[Scene], camera: Camera, cubes: str = "cubes", table: str = "labels.csv"
+) -> pd.DataFrame:
     "Image `scenes` into `folder`, and return their labels: `file`, `moisture` in percent, and `sample`."
     for name, level in (("white", 1), ("dark", 0)):
         write_cube(folder / f"{name}.hdr", [camera.reference(level, scenes[0].seed)], camera.wavelengths)
     labels = pd.DataFrame(
         {
-            "file": fan_out(partial(_write_scene, folder, camera), scenes, prefer="threads"),
+            "file": fan_out(partial(_write_scene, folder / cubes, camera), scenes, prefer="threads"),
             "moisture": [scene.label for scene in scenes],
             "sample": [scene.sample for scene in scenes],
         }
     )
-    write_table(labels, folder / "labels.csv")
+    write_table(labels, folder / table)
     return labels

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['mean_spectrum', 'measure_cube']
 
-# %% ../../nbs/hyperspectral/spectra.ipynb #fd9575c5
+# %% ../../nbs/hyperspectral/spectra.ipynb #29f23b58
 import warnings
 from pathlib import Path
 from typing import Any
@@ -17,66 +17,78 @@ from numpy.typing import NDArray
 from ..core.arrays import Floats, Mask, compiled
 from ..core.errors import InputError
 from .calibration import References, Scan, open_scan
-from .leaf import check_not_empty, find_leaf
+from .leaf import Leaf, check_not_empty, find_leaf
+from ..io.cubes import as_rows
 
-# %% ../../nbs/hyperspectral/spectra.ipynb #5087a922
-@compiled(fastmath={"reassoc", "contract"})
+# %% ../../nbs/hyperspectral/spectra.ipynb #ffc587a6
+@compiled()
 def _add_rows(
-    rows: NDArray[Any], mask: Mask, offset: Floats, gain: Floats, ignore: np.float32, sums: Floats
+    rows: NDArray[Any], steps: tuple[int, int], mask: Mask, ignore: np.float32, totals: Floats, counts: Floats
 ) -> None:
-    "Add one line, `[band, sample]`, to each band's total and count in `sums`."
-    for band in range(len(rows)):
-        total, count = np.float32(0), np.float32(0)
-        for sample in range(len(mask)):
-            stored = np.float32(rows[band, sample])
-            value = (stored - offset[band, sample]) * gain[band, sample]
-            good = mask[sample] & (stored != ignore) & (abs(value) < np.float32(np.inf))
-            total += value if good else np.float32(0)
-            count += np.float32(good)
-        sums[0, band] += total
-        sums[1, band] += count
+    "Add the rows of some lines to `totals` and `counts`, which are `[band, sample]`."
+    for band in range(len(totals)):
+        total, count = totals[band], counts[band]
+        for line in range(len(mask)):
+            row, inside = rows[line * steps[0] + band * steps[1]], mask[line]
+            for sample in range(len(row)):
+                value = np.float32(row[sample])
+                good = inside[sample] & (value != ignore) & (abs(value) < np.float32(np.inf))
+                total[sample] += value if good else np.float32(0)
+                count[sample] += np.float32(1) if good else np.float32(0)
 
 
 @compiled()
-def _add_pixels(
-    pixels: NDArray[Any], mask: Mask, offset: Floats, gain: Floats, ignore: np.float32, sums: Floats
-) -> None:
-    "The same for a line of `[sample, band]`."
-    for sample in np.flatnonzero(mask):
-        for band in range(pixels.shape[1]):
-            stored = np.float32(pixels[sample, band])
-            value = (stored - offset[sample, band]) * gain[sample, band]
-            good = (stored != ignore) & (abs(value) < np.float32(np.inf))
-            sums[0, band] += value if good else np.float32(0)
-            sums[1, band] += good
+def _add_pixels(pixels: NDArray[Any], mask: Mask, ignore: np.float32, totals: Floats, counts: Floats) -> None:
+    "The same for `[line, sample, band]`, into `[sample, band]`."
+    for sample in range(len(totals)):
+        total, count = totals[sample], counts[sample]
+        for line in range(len(mask)):
+            pixel = pixels[line, sample]
+            for band in range(len(pixel) if mask[line, sample] else 0):
+                value = np.float32(pixel[band])
+                good = (value != ignore) & (abs(value) < np.float32(np.inf))
+                total[band] += value if good else np.float32(0)
+                count[band] += np.float32(1) if good else np.float32(0)
 
-# %% ../../nbs/hyperspectral/spectra.ipynb #57052600
+# %% ../../nbs/hyperspectral/spectra.ipynb #773e42f8
 def mean_spectrum(scan: Scan, mask: Mask) -> Floats:
     "The mean reflectance of the pixels in `mask`, in the file's band order; NaN for a band with no value."
-    by_pixel = scan.cube.header.interleave == "bip"
-    add = _add_pixels if by_pixel else _add_rows
-    offset, gain = (np.ascontiguousarray(part.T if by_pixel else part) for part in (scan.offset, scan.gain))
-    sums = np.zeros((2, len(scan.wavelengths)))
-    for lines in scan.cube.blocks():
-        if mask[lines].any():
-            for line, inside in zip(scan.values(lines), mask[lines], strict=True):
-                add(
-                    np.ascontiguousarray(line.T if by_pixel else line),
-                    inside,
-                    offset,
-                    gain,
-                    scan.ignore,
-                    sums,
+    by_pixel, mask = scan.cube.header.interleave == "bip", np.ascontiguousarray(mask)
+    alive = np.isfinite(scan.gain)
+    reflectance, number = np.zeros((2, len(scan.wavelengths)))
+    for first in range(0, len(mask), 256):
+        totals, counts = np.zeros((2, *(alive.T if by_pixel else alive).shape), np.float32)
+        for lines in scan.cube.blocks(slice(first, first + 256)):
+            if not mask[lines].any():
+                continue
+            if by_pixel:
+                _add_pixels(
+                    np.ascontiguousarray(scan.values(lines).mT), mask[lines], scan.ignore, totals, counts
                 )
-    return np.asarray(sums[0] / np.where(sums[1] > 0, sums[1], np.nan))
+            else:
+                _add_rows(*as_rows(scan.values(lines)), mask[lines], scan.ignore, totals, counts)
+        totals, counts = (totals.T, counts.T) if by_pixel else (totals, counts)
+        reflectance += ((totals - counts * scan.offset) * scan.gain).sum(axis=1, dtype=float, where=alive)
+        number += counts.sum(axis=1, dtype=float, where=alive)
+    return np.asarray(reflectance / np.where(number > 0, number, np.nan))
 
-# %% ../../nbs/hyperspectral/spectra.ipynb #5b4fdaec
+# %% ../../nbs/hyperspectral/spectra.ipynb #ce098c43
+def _write_overlay(leaf: Leaf, path: Path) -> None:
+    from tobrep.vision.overlays import write_overlay
+
+    zoom = max(1, 400 // max(leaf.mask.shape))
+    grey, mask = (image.repeat(zoom, axis=0).repeat(zoom, axis=1) for image in (leaf.grey, leaf.mask))
+    write_overlay(path, np.dstack([grey] * 3), mask)
+
+
 def measure_cube(
     path: Path, references: References | None = None, overlays: Path | None = None
 ) -> pd.DataFrame:
     "The mean leaf reflectance in the cube at `path`: one row, with a column per band named by its nm."
     scan = open_scan(path, references)
     name, leaf = scan.cube.name, find_leaf(scan)
+    if overlays:
+        _write_overlay(leaf, overlays / f"{path.parent.name}-{path.stem}.png")
     spectrum = mean_spectrum(scan, leaf.mask)
     if leaf.fills_frame:
         check_not_empty(name, scan.wavelengths, spectrum)
