@@ -80,7 +80,7 @@ def test_a_bad_label_is_traced_to_its_row(table):
         "Time (min),Dry | 60,40 | 0,38",
         "time_h,dry | 0,38 | 1,40",
         "hours,dry | 0,38 | 1,40",
-        "time,dry | h,℃ | 0,38 | 1,40",
+        "time,dry | h,degC | 0,38 | 1,40",
         "time,dry | 0 min,38 | 60 min,40",
         "时间/h,dry | 0,38 | 1,40",
         "time,dry | 0:00:00,38 | 1:00:00,40",

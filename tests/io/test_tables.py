@@ -15,6 +15,7 @@ from pandas.testing import assert_frame_equal
 from tobrep.core.errors import InputError
 from tobrep.io import layout
 from tobrep.io.tables import (
+    categories,
     find_column,
     numbers,
     numeric_columns,
@@ -209,7 +210,7 @@ def test_samples_that_look_like_something_else_are_kept(read, text):
     assert read(text).index.tolist() == [2, 3, 4]
 
 
-@pytest.mark.parametrize("form", ["{}", "{}nm", "{} nm", "Wave_{}", "X{}", "{}.0"])
+@pytest.mark.parametrize("form", ["{}", "{}nm", "{} nm", "Wave_{}", "X{}", "{}.0", "{:.2e}"])
 def test_wavelengths(read, form):
     header = ",".join(form.format(nm) for nm in (970, 960, 950))
     table = read(f"Spectra\n{header},Moisture\n0.3,0.2,0.1,12\n0.6,0.5,0.4,13\n")
@@ -220,6 +221,14 @@ def test_wavelengths(read, form):
 def test_a_header_of_nothing_but_wavelengths(read):
     table = read("950,5;960,5\n0,1;0,2\n")
     assert wavelength_columns(table) == {"950,5": 950.5, "960,5": 960.5}
+
+
+def test_a_class_typed_in_several_ways(read):
+    table = read("label,grade\nRipe,1\nripe,1.0\nｒｉｐｅ.,-1\nripe,1.5\nover\u00a0ripe,\n", "utf-8-sig")
+    assert categories(table, "Label").tolist()[:4] == ["ripe"] * 4
+    assert categories(table[:4], "grade").tolist() == ["1", "1", "-1", "1.5"]
+    with pytest.raises(InputError, match="row 6, column 'grade': a value is missing"):
+        categories(table, "grade")
 
 
 def test_names_that_clash():

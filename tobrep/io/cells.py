@@ -6,11 +6,12 @@
 __all__ = ['MISSING', 'NO_NUMBER', 'UNIT', 'IDENTIFIER', 'plain', 'readings', 'decimal_mark', 'read_numbers', 'guarded',
            'unguarded', 'trimmed', 'typed']
 
-# %% ../../nbs/io/cells.ipynb #0c87f253
+# %% ../../nbs/io/cells.ipynb #1e0d5496
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from math import nan
 
 import numpy as np
@@ -51,7 +52,7 @@ def plain(text: str) -> str:
         text = re.sub(r"(?<=\d)。(?=\d)", ".", re.sub("[−–]", "-", text))
     return text.strip()
 
-# %% ../../nbs/io/cells.ipynb #cfb1da9c
+# %% ../../nbs/io/cells.ipynb #312d2232
 _SYMBOL = (
     r"%(?: ?RH)?|RH ?%|[°º] ?[CF]?|deg ?[CF]|[mck]?m[23]?|[nμu]m|[mk]?g|[kKM]?Pa|m?bar|Hz|rpm|r/min|k?W|ppm"
     r"|ms|s|sec|min|h|hr|度|秒|分钟|小时"
@@ -67,6 +68,7 @@ _SPELLINGS = {
 }
 
 
+@lru_cache(2**16)
 def readings(text: str) -> tuple[dict[str, float], str]:
     "The value of `text` under each decimal mark that it allows, and its unit."
     if not (parts := _WITH_UNIT.fullmatch(plain(text))):
@@ -136,15 +138,16 @@ def unguarded(text: str) -> str:
     "The inverse of `guarded`."
     return text[1:] if text.startswith("'") and guarded(text) != text else text
 
-# %% ../../nbs/io/cells.ipynb #cf2eb0eb
+# %% ../../nbs/io/cells.ipynb #9c8007dc
 IDENTIFIER = r"[0０]\d+|\d{16,}"
 _TRUTH = {"true": True, "false": False}
 
 
 def trimmed(cells: pd.Series) -> pd.Series:
     "Text cells without the space around them, and with gaps as NaN."
-    texts = (cell.strip() if isinstance(cell, str) else "" for cell in cells.to_numpy(object))
-    return pd.Series([nan if text in MISSING else text for text in texts], cells.index, object)
+    texts = list(map(str.strip, cells.to_numpy(object, na_value="").tolist()))
+    stripped = pd.Series(np.array(texts, object), cells.index, object)
+    return stripped if MISSING.isdisjoint(texts) else stripped.mask(stripped.isin(MISSING))
 
 
 def typed(cells: pd.Series, decimal: str | None) -> pd.Series:
@@ -161,6 +164,6 @@ def typed(cells: pd.Series, decimal: str | None) -> pd.Series:
             return pd.Series(values.astype(np.int64) if exact else values, cells.index)
     if all(cell.lower() in _TRUTH for cell in first) and cells.str.lower().isin(_TRUTH).all():
         return cells.str.lower().map(_TRUTH)
-    if "'" in "".join(cell for cell in cells.to_numpy() if isinstance(cell, str)):
+    if "'" in "".join(cells.to_numpy(na_value="").tolist()):
         cells = cells.map(unguarded, na_action="ignore")
     return cells.astype("str")

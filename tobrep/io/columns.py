@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['source_of', 'listed', 'wavelength_columns', 'name_key', 'without_unit', 'find_columns', 'find_column', 'cell_error',
-           'numbers', 'numeric_columns', 'times']
+           'numbers', 'numeric_columns', 'categories', 'times']
 
-# %% ../../nbs/io/columns.ipynb #7c07ca83
+# %% ../../nbs/io/columns.ipynb #acf7ce9c
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -16,7 +16,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Floats, Mask
+from ..core.arrays import Floats, Labels, Mask
 from ..core.errors import InputError
 from .cells import IDENTIFIER, NO_NUMBER, plain, read_numbers, readings
 from .dates import clock_seconds, past_midnight, read_dates
@@ -33,10 +33,10 @@ def listed(names: Sequence[object], most: int = 8) -> str:
         f" and {len(names) - most:,} more" if len(names) > most else ""
     )
 
-# %% ../../nbs/io/columns.ipynb #4025f2ea
+# %% ../../nbs/io/columns.ipynb #11a6cc95
 _BAND = re.compile(
     r"(wave(?:length)?|wvl?|wl|lambda|band|refl(?:ectance)?|nm|[xrbwλ]|波长|波段|)[ _.-]?"
-    r"(\d+(?:[.,]\d+)?)[ _]?[(\[]?(nm|[μu]m|)[)\]]?"
+    r"(\d+(?:[.,]\d+)?(?:e[+-]?\d+)?)[ _]?[(\[]?(nm|[μu]m|)[)\]]?"
 )
 
 
@@ -165,6 +165,20 @@ def numeric_columns(table: pd.DataFrame) -> list[str]:
         for name, dtype in table.dtypes.items()
         if counts[name] and (dtype.kind in "biuf" or (dtype.kind == "O" and is_numeric(table[name].dropna())))
     ]
+
+# %% ../../nbs/io/columns.ipynb #5b61bb5c
+def categories(table: pd.DataFrame, column: str) -> Labels:
+    "The named column as text, with one spelling for each class or group. Gaps are refused."
+    column = find_column(table, column)
+    if (cells := table[column]).hasnans:
+        raise cell_error(table, column, cells.isna().to_numpy(), "a value")
+    codes, values = pd.factorize(cells)
+    texts = [str(value).removesuffix(".0") if isinstance(value, float) else str(value) for value in values]
+    keys = [name_key(re.sub(r"(?<=\d)[\s_]+(?=\d)", "-", text)).rstrip(".。") for text in texts]
+    usual: dict[str, str] = {}
+    for place in np.argsort(-np.bincount(codes), kind="stable"):
+        usual.setdefault(keys[place], texts[place])
+    return np.take(np.array([usual[key] for key in keys], str), np.asarray(codes))
 
 # %% ../../nbs/io/columns.ipynb #a297aef6
 _COMPACT_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_delimited']
 
-# %% ../../nbs/io/delimited.ipynb #d7171351
+# %% ../../nbs/io/delimited.ipynb #3fb0a376
 import csv
 import io
 import re
@@ -17,6 +17,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
@@ -46,15 +47,16 @@ def _head(data: bytes, separator: str) -> tuple[list[list[str]], list[int]]:
     found = [(row, position) for row in islice(reader, HEAD_ROWS)]
     return [row for row, _ in found], [end for _, end in found]
 
-# %% ../../nbs/io/delimited.ipynb #9efe1d8c
+# %% ../../nbs/io/delimited.ipynb #292f0ec3
 def _separator(data: bytes) -> str | None:
     def agreement(separator: str) -> int:
         if separator.encode() not in start:
             return 0
         try:
-            widths = Counter(len(row) for row in _head(start, separator)[0] if len(row) > 1)
+            rows, _ = _head(start, separator)
         except csv.Error:
             return 0
+        widths = Counter(len(row) for row in rows if len(row) > 1 and not re.search(r"[;\t]-?\d+$", row[0]))
         return max(widths.values(), default=0)
 
     start = data[: data.rfind(b"\n", 0, 2**20) + 1] if len(data) > 2**20 and b"\n" in data else data
@@ -73,7 +75,7 @@ def _with_separator(data: bytes, suffix: str) -> tuple[bytes, str]:
         return re.sub(rb" +(?![ ]|\d\d?:\d\d)", b"\t", re.sub(rb"(?m)^(?:# )? *", b"", data)), "\t"
     return data, separator or ","
 
-# %% ../../nbs/io/delimited.ipynb #1639be69
+# %% ../../nbs/io/delimited.ipynb #84aace66
 def _parse(data: bytes, offset: int, first_row: int, **options: Any) -> pd.DataFrame:
     stream = io.BytesIO(data)
     stream.seek(offset)
@@ -91,7 +93,9 @@ def _parse(data: bytes, offset: int, first_row: int, **options: Any) -> pd.DataF
                 f"a quotation mark in row {first_row + int(line[1])} is never closed."
             ) from error
         raise InputError(f"it cannot be read as a table: {str(error).strip()}") from error
-    return body.set_axis(pd.RangeIndex(first_row, first_row + len(body)))
+    body.index = pd.RangeIndex(first_row, first_row + len(body))
+    # A copy merges the columns into one block, and every later step on a wide table is the faster for it.
+    return body.copy() if body.shape[1] > HEAD_COLUMNS else body
 
 
 def _too_long(row: int) -> InputError:
@@ -106,7 +110,7 @@ def _has_padded_number(data: bytes, separator: str) -> bool:
     starts = [start for start in (separator, f"{separator} ", "\n", "\r", '"') if start[-1].encode() in data]
     return any(re.search(rf"{re.escape(start)}0\d+(?![\d.:/-])".encode(), data) for start in starts)
 
-# %% ../../nbs/io/delimited.ipynb #8415b1b9
+# %% ../../nbs/io/delimited.ipynb #8da23d32
 def _text_columns(rows: list[list[str]], decimal: str) -> set[int]:
     number = re.compile(rf"(?!(?:{IDENTIFIER})$)[+-]?[0-9]*[{decimal}]?[0-9]+(?:[eE][+-]?[0-9]+)?")
     cells = ((column, cell.strip()) for row in rows for column, cell in enumerate(row[:HEAD_COLUMNS]))
@@ -125,7 +129,8 @@ def _read_body(
     kinds = {column: dtype.kind for column, dtype in body.dtypes.items() if column not in text}
     again = [column for column, kind in kinds.items() if kind not in "if"]
     top = body.iloc[:HEAD_ROWS][[column for column, kind in kinds.items() if kind in "if"]]
-    if whole := list(top.columns[~(top.to_numpy(float) % 1 > 0).any(axis=0)]):
+    fractions, _ = np.modf(top.to_numpy(float))
+    if whole := list(top.columns[~(np.abs(fractions) > 0).any(axis=0)]):
         largest = body[whole].abs().max().dropna()
         padded = len(largest) and _has_padded_number(data, separator)
         again += list(largest.index if padded else largest.index[largest >= 1e15])

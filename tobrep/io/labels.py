@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LONG_GAP', 'join_labels', 'time_column', 'log_times', 'join_by_time']
 
-# %% ../../nbs/io/labels.ipynb #a01b814d
+# %% ../../nbs/io/labels.ipynb #8e89ef22
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ import pandas as pd
 
 from ..core.arrays import Floats, Ints, Mask
 from ..core.errors import InputError
-from .cells import plain, readings
+from .cells import plain
 from tobrep.io.columns import (
     cell_error,
     find_column,
@@ -69,7 +69,7 @@ def _file_column(labels: pd.DataFrame, files: Sequence[str]) -> str:
         )
     return str(best[0])
 
-# %% ../../nbs/io/labels.ipynb #e942ac19
+# %% ../../nbs/io/labels.ipynb #a93f9977
 def _rows_for(files: Sequence[str], labels: pd.DataFrame, column: str) -> list[int]:
     source, entries = source_of(labels), labels[column].tolist()
     by_stem: dict[str, list[int]] = defaultdict(list)
@@ -112,10 +112,12 @@ def join_labels(table: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
             f"{source_of(labels)} has columns that are also measured: {listed(shared)}. Rename them."
         )
     joined = pd.concat([table, rows.set_axis(table.index)], axis=1).set_axis(rows.index)
-    joined.attrs = labels.attrs  # with the index, so that a bad label is traced to its row of that file
+    joined.attrs = (
+        table.attrs | labels.attrs
+    )  # with the index, these trace a bad label to its row in the file
     return joined
 
-# %% ../../nbs/io/labels.ipynb #41c247a6
+# %% ../../nbs/io/labels.ipynb #c0952999
 _UNITS = {
     "ms|毫秒": 0.001,
     "s|secs?|seconds?|秒": 1.0,
@@ -145,11 +147,10 @@ def time_column(log: pd.DataFrame) -> str:
 
 
 def _unit_seconds(log: pd.DataFrame, column: str) -> float:
-    first = str(log[column].iloc[0])
-    if ":" in plain(first):  # a clock time, which is in seconds already
+    if ":" in plain(str(log[column].iloc[0])):  # a clock time, which is in seconds already
         return 1.0
     name = re.sub(r"^(?:start|end|elapsed)?(?:time)?|.*时间", " ", plain(column).casefold())
-    for text in (readings(first)[1], log.attrs.get("units", {}).get(column, "").casefold(), name):
+    for text in (log.attrs.get("units", {}).get(column, "").casefold(), name):
         for unit, seconds in _UNITS.items():
             if re.search(rf"(?:^|[\W_])(?:{unit})\W*$", text):
                 return seconds
@@ -195,7 +196,7 @@ def _in_order(log: pd.DataFrame, seconds: Floats, values: pd.DataFrame) -> Ints:
         raise InputError(f"{source_of(log)}: rows {rows} have the same time, and they differ.")
     return np.delete(order, repeats)
 
-# %% ../../nbs/io/labels.ipynb #68c38843
+# %% ../../nbs/io/labels.ipynb #03153d07
 LONG_GAP = 10
 
 
@@ -207,8 +208,9 @@ def _interpolate(at: pd.Series, wanted: Floats, log: pd.DataFrame, seconds: Floa
     means = np.bincount(inverse, values[~empty]) / np.bincount(inverse)
     step = np.quantile(np.diff(known), 0.5, method="lower") if len(known) > 1 else 0.0
     outside = (wanted < known[0] - step) | (wanted > known[-1] + step)
-    span = f"{_show(known[0])} to {_show(known[-1])}"
-    _refuse(at, outside, log, f"its readings of {column!r} run from {span}, counted from the start")
+    span = f"{_show(known[0])} to {_show(known[-1])} after the start"
+    hint = "Plain times are seconds, unless their column has a name such as time_min or time_h"
+    _refuse(at, outside, log, f"its readings of {column!r} run from {span}. {hint}")
     after = np.searchsorted(known, wanted).clip(0, len(known) - 1)
     before = (after - 1).clip(0)
     in_gap = (known[after] - known[before] > LONG_GAP * step) & (wanted - known[before] > step)

@@ -140,7 +140,7 @@ def find_layout(head: Sequence[Row]) -> Layout:
     decimal = decimal_mark({cell for row in samples[: 3000 // width] for cell in row})
     return Layout(names, [plain(unit) for unit in head[below]] if has_units else [], start, decimal)
 
-# %% ../../nbs/io/layout.ipynb #0eedea4d
+# %% ../../nbs/io/layout.ipynb #c1773689
 _SUBTOTALS = ("小计", "合计", "总计", "Subtotal", "subtotal")
 _SUMMARY = re.compile(
     r"(?:(?:grand|sub)?totals?|sum|averages?|avg|mean|median|std|stdev|sd|standarddeviation|min(?:imum)?"
@@ -169,10 +169,10 @@ def _is_footer(body: pd.DataFrame, place: int) -> bool:
 
 def samples(body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     "`body`, whose text is trimmed, without empty rows, comments, subtotals, repeated headers and footer."
-    numeric = body.select_dtypes(exclude=object)
+    numeric = [column for column, dtype in body.dtypes.items() if dtype.kind != "O"]
     # Only a row with a gap in one chosen column can be empty, which spares a look at all the others.
-    sparse = body[(numeric if numeric.shape[1] else body).iloc[:, -1].isna()]
-    filled = sparse.notna().sum(axis=1)
+    gaps = body[numeric[0] if numeric else body.columns[-1]].isna()
+    filled = body[gaps].count(axis=1) if gaps.any() else pd.Series([], dtype=int)
     skip = list(filled.index[filled == 0])
     if (first := body.iloc[:, 0]).dtype == object:
         skip += [row for row in filled.index[filled == 1] if str(first[row]).startswith("# ")]

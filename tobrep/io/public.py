@@ -5,17 +5,22 @@
 # %% auto #0
 __all__ = ['Source', 'registry', 'data_folder', 'public_file', 'public_files']
 
-# %% ../../nbs/io/public.ipynb #4bb7b2f5
+# %% ../../nbs/io/public.ipynb #fa9a7c63
 import logging
 import os
+import warnings
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import pooch
-
 from ..core.errors import InputError, check_name
 from ..core.settings import bundled
+
+# %% ../../nbs/io/public.ipynb #5f2a7463
+with warnings.catch_warnings(
+    action="ignore"
+):  # in a notebook, its progress bar asks for widgets we do not use
+    import pooch
 
 # %% ../../nbs/io/public.ipynb #ecc33d65
 class Source(NamedTuple):

@@ -93,7 +93,7 @@ def _text(value: Any) -> str:
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
-# %% ../../nbs/io/workbooks.ipynb #888bf77d
+# %% ../../nbs/io/workbooks.ipynb #7f68f166
 def _read_rows(path: Path, name: str | None) -> list[list[Any]]:
     formatted = False
     if path.read_bytes().startswith(b"PK"):
@@ -123,7 +123,7 @@ def read_workbook(path: Path, sheet: str | None = None) -> tuple[Layout, pd.Data
     "The layout of a sheet, and the rows under its header by row number. Columns are numbers or raw text."
     try:
         rows = _read_rows(path, sheet)
-    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
         raise InputError(f"it is damaged, locked with a password, or not a workbook ({error}).") from error
     layout = find_layout([list(map(_text, row)) for row in rows[:HEAD_ROWS]])
     index = pd.RangeIndex(layout.start + 1, len(rows) + 1)
