@@ -157,7 +157,15 @@ def test_glint_does_not_take_the_mask(tmp_path):
     assert_array_equal(find_leaf(open_scan(write(tmp_path / "x.hdr", cube))).mask, disc(100, 30))
 
 
+def test_green_leaf_on_white_for_a_camera_that_ends_in_the_red(tmp_path):
+    green = 0.04 + 0.1 * np.exp(-(((NM - 1300) / 100) ** 2))
+    path = write(tmp_path / "x.hdr", scene(green, 0.9), wavelength=np.linspace(400, 680, 41))
+    assert_allclose(measure(path), green, rtol=1e-5)
+
+
 def test_empty_stage(tmp_path):
+    with pytest.raises(InputError, match="shows no leaf"):
+        measure(write(tmp_path / "x.hdr", scene(0.05, 0.05, noise=0.05)))
     for stage in (0.0, 0.04, 0.9):
         with pytest.raises(InputError, match=r"x\.hdr shows no leaf"):
             measure(write(tmp_path / "x.hdr", scene(stage, stage, noise=0.005)))

@@ -70,12 +70,13 @@ def _edge_share(side: Mask, known: Mask) -> float:
     ours, total = (int(mask[[0, -1]].sum() + mask[:, [0, -1]].sum()) for mask in (side, known))
     return ours / total if total else 0.5
 
-# %% ../../nbs/hyperspectral/leaf.ipynb #71736b14
+# %% ../../nbs/hyperspectral/leaf.ipynb #b5d3c80b
 def _leaf_side(scan: Scan, image: Floats, dark: Mask, bright: Mask) -> Mask:
     low, high = float(image[dark].mean()), float(image[bright].mean())
     if high - low < 0.15 * high or high < BLACK:
         return dark | bright
-    if low < BLACK:
+    around = _edge_share(bright, dark | bright)
+    if low < BLACK and around < 0.9:
         return bright
     # The far half of each side is free of pixels that mix the two.
     darker = _outline(scan, dark & (image <= max(low, image[dark].min())))
@@ -83,7 +84,6 @@ def _leaf_side(scan: Scan, image: Floats, dark: Mask, bright: Mask) -> Mask:
     fewer, more = sorted([_features(darker), _features(brighter)])
     if fewer < 2 * FLAT and more > max(FLAT, 4 * fewer):
         return dark if _features(darker) == more else bright
-    around = _edge_share(bright, dark | bright)
     if low > high / 2 and not (WHITE < high < 1.5 and around > 0.75):
         apart = high - low > 5 * max(image[dark].std(), image[bright].std())
         alike = np.corrcoef(darker, brighter)[0, 1] > 0.8 if fewer > FLAT / 2 else not apart
@@ -114,19 +114,17 @@ def find_leaf(scan: Scan) -> Leaf:
     mask = _leaf_side(scan, image, dark, bright) if dark.any() and bright.any() else known
     return Leaf(mask, grey, threshold, bool(np.array_equal(mask, known)))
 
-# %% ../../nbs/hyperspectral/leaf.ipynb #795627c2
-def check_not_empty(name: str, wavelengths: Floats, spectrum: Floats) -> None:
-    "Refuse the mean `spectrum` of a whole frame if it is that of a bare stage."
+# %% ../../nbs/hyperspectral/leaf.ipynb #7fd70363
+def check_not_empty(name: str, wavelengths: Floats, spectrum: Floats, fills_frame: bool = True) -> None:
+    "Refuse the mean `spectrum` of what was taken for leaf if it is that of a bare stage."
     known = np.isfinite(spectrum)
     plateau = spectrum[known & (wavelengths > 780) & (wavelengths < 1320)]
     trough = spectrum[known & (wavelengths > 1420) & (wavelengths < 1520)]
     if len(plateau) < 10:
         return
     level = float(np.median(plateau))
-    flat = len(trough) > 0 and np.median(trough) > (1 - FLAT) * level
+    flat = fills_frame and len(trough) > 0 and np.median(trough) > (1 - FLAT) * level
     if level < BLACK or (flat and WHITE < level < 1.5):
-        raise InputError(
-            f"{name} shows no leaf: the whole frame reflects about {level:.2f}, as a bare stage does."
-        )
+        raise InputError(f"{name} shows no leaf: it reflects about {level:.2f}, as a bare stage does.")
     if flat:
         warnings.warn(f"{name} may show no leaf: its spectrum has no trough at 1450 nm.", stacklevel=2)

@@ -32,16 +32,14 @@ def masked_mean(values: Floats, size: int = 3) -> Floats:
     )
     return np.where(known, total / np.maximum(count, 1), np.nan).astype(values.dtype)
 
-# %% ../../nbs/hyperspectral/maps.ipynb #ddc4d0a6
+# %% ../../nbs/hyperspectral/maps.ipynb #57c54d9f
 def _predict_block(
     scan: Scan, mask: Mask, matrix: Floats, model: BaseEstimator, denoised: bool, lines: slice
 ) -> Floats:
     spectra = pixel_spectra(scan, mask, matrix, lines)
     spectra = denoise(spectra) if denoised else spectra
     with config_context(assume_finite=True):  # the gaps are closed already
-        return np.concatenate(
-            [np.ravel(model.predict(part)) for part in np.array_split(spectra, 1 + len(spectra) // 4096)]
-        )
+        return np.ravel(model.predict(spectra))
 
 
 def moisture_map(

@@ -104,21 +104,24 @@ def pixel_blocks(mask: Mask, most: int = 32_768) -> Iterator[slice]:
     stops = np.unique(np.searchsorted(so_far, shares) + 1).tolist()
     return map(slice, [0, *stops], stops)
 
-# %% ../../nbs/hyperspectral/pixels.ipynb #28309439
+# %% ../../nbs/hyperspectral/pixels.ipynb #dfdd0687
 def denoise(spectra: Floats) -> Floats:
     "`spectra` with only the variation that stands above their noise. Too few to tell are left alone."
     count, bands = spectra.shape
     if bands < 16 or count < 4 * bands:
         return spectra
     mean = spectra.mean(axis=0)
-    centred = (spectra - mean).astype(float)
-    covariance = centred.T @ centred / (count - bands)
-    if not (floor := 1e-10 * np.trace(covariance) / bands):
+    centred = spectra - mean
+    covariance = (centred.T @ centred).astype(float) / (count - bands)
+    floor = 50 * np.finfo(spectra.dtype).eps * np.trace(covariance) / bands  # the rounding in `covariance`
+    if not floor:
         return spectra
     noise = np.diag(np.linalg.inv(covariance + floor * np.eye(bands))) ** -0.5
     beside = np.pad(noise, 1, mode="reflect")
     noise = np.minimum(noise, 2 * np.maximum(beside[:-2], beside[2:]))
     values, vectors = np.linalg.eigh(covariance / np.outer(noise, noise))
     kept = vectors[:, values > 2 * (1 + np.sqrt(bands / count)) ** 2]
-    scores = (centred @ (kept / noise[:, None])).astype(spectra.dtype)
-    return np.asarray(scores @ (kept.T * noise).astype(spectra.dtype) + mean)
+    into, back = (kept / noise[:, None]).astype(spectra.dtype), (kept.T * noise).astype(spectra.dtype)
+    result = (centred @ into) @ back
+    result += mean
+    return np.asarray(result)

@@ -129,7 +129,7 @@ def reflectance(strips: Strips, grade: Grade, wavelengths: Floats, lines: slice 
     result[touched] = cover * shade * leaf + (1 - cover) * STAGE
     return result
 
-# %% ../../nbs/hyperspectral/simulate.ipynb #62519288
+# %% ../../nbs/hyperspectral/simulate.ipynb #32cb3d8f
 @dataclass(frozen=True)
 class Camera:
     "A 14-bit push-broom camera that takes `size` lines of `size` samples."
@@ -156,7 +156,7 @@ class Camera:
     def _expose(self, light: Floats, dark: Floats, rng: np.random.Generator) -> NDArray[np.uint16]:
         counts = np.sqrt(0.25 * light + 12**2) * (self.noise * rng.standard_normal(light.shape, np.float32))
         counts += light + (dark + 0.5)
-        return counts.clip(0, 2**14 - 1).astype(np.uint16).transpose(0, 2, 1)
+        return np.asarray(counts.clip(0, 2**14 - 1), np.uint16).transpose(0, 2, 1)
 
     def reference(self, level: float, seed: int = 0) -> NDArray[np.uint16]:
         "A short scan of a panel that reflects `level`: 1 for the white and 0 for the dark."

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.arrays import Floats
 
-# %% ../../nbs/hyperspectral/smoothing.ipynb #61e8d452
+# %% ../../nbs/hyperspectral/smoothing.ipynb #a3b72ef8
 def smoothing_matrix(bands: int, window: int = 5, order: int = 3, derivative: int = 0) -> Floats:
     "The filter as a matrix: `spectra @ matrix` smooths or differentiates each row."
     window = min(window, bands)
@@ -25,7 +25,8 @@ def smoothing_matrix(bands: int, window: int = 5, order: int = 3, derivative: in
     for band in range(bands):
         first = min(max(band - window // 2, 0), bands - window)
         matrix[first : first + window, band] = weights[band - first]
-    return matrix * (factorial(derivative) / float(window) ** derivative)
+    matrix *= factorial(derivative) / window**derivative
+    return matrix
 
 # %% ../../nbs/hyperspectral/smoothing.ipynb #a52e8d3b
 def savitzky_golay(spectra: Floats, window: int = 5, order: int = 3, derivative: int = 0) -> Floats:

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['mean_spectrum', 'measure_cube']
 
-# %% ../../nbs/hyperspectral/spectra.ipynb #29f23b58
+# %% ../../nbs/hyperspectral/spectra.ipynb #712a81cd
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 from ..core.arrays import Floats, Mask, compiled
 from ..core.errors import InputError
+from ..core.parallel import fan_out
 from .calibration import References, Scan, open_scan
 from .leaf import Leaf, check_not_empty, find_leaf
 from ..io.cubes import as_rows
@@ -50,35 +52,41 @@ def _add_pixels(pixels: NDArray[Any], mask: Mask, ignore: np.float32, totals: Fl
                 total[band] += value if good else np.float32(0)
                 count[band] += np.float32(1) if good else np.float32(0)
 
-# %% ../../nbs/hyperspectral/spectra.ipynb #773e42f8
+# %% ../../nbs/hyperspectral/spectra.ipynb #84babba8
+def _sum_part(scan: Scan, mask: Mask, part: slice) -> Floats:
+    "Each band's total reflectance in some lines, and the number of values in it."
+    by_pixel = scan.cube.header.interleave == "bip"
+    totals, counts = np.zeros((2, *(scan.gain.T if by_pixel else scan.gain).shape), np.float32)
+    for lines in scan.cube.blocks(part):
+        if not mask[lines].any():
+            continue
+        if by_pixel:
+            _add_pixels(np.ascontiguousarray(scan.values(lines).mT), mask[lines], scan.ignore, totals, counts)
+        else:
+            _add_rows(*as_rows(scan.values(lines)), mask[lines], scan.ignore, totals, counts)
+    totals, counts = (totals.T, counts.T) if by_pixel else (totals, counts)
+    totals -= counts * scan.offset
+    totals *= scan.gain
+    dead = np.isnan(scan.gain)
+    totals[dead] = counts[dead] = 0
+    return np.array([totals.sum(axis=1, dtype=float), counts.sum(axis=1, dtype=float)])
+
+
 def mean_spectrum(scan: Scan, mask: Mask) -> Floats:
     "The mean reflectance of the pixels in `mask`, in the file's band order; NaN for a band with no value."
-    by_pixel, mask = scan.cube.header.interleave == "bip", np.ascontiguousarray(mask)
-    alive = np.isfinite(scan.gain)
-    reflectance, number = np.zeros((2, len(scan.wavelengths)))
-    for first in range(0, len(mask), 256):
-        totals, counts = np.zeros((2, *(alive.T if by_pixel else alive).shape), np.float32)
-        for lines in scan.cube.blocks(slice(first, first + 256)):
-            if not mask[lines].any():
-                continue
-            if by_pixel:
-                _add_pixels(
-                    np.ascontiguousarray(scan.values(lines).mT), mask[lines], scan.ignore, totals, counts
-                )
-            else:
-                _add_rows(*as_rows(scan.values(lines)), mask[lines], scan.ignore, totals, counts)
-        totals, counts = (totals.T, counts.T) if by_pixel else (totals, counts)
-        reflectance += ((totals - counts * scan.offset) * scan.gain).sum(axis=1, dtype=float, where=alive)
-        number += counts.sum(axis=1, dtype=float, where=alive)
+    count = 1 if len(mask) <= 256 else 2 * -(-len(mask) // 512)
+    parts = [slice(part * len(mask) // count, (part + 1) * len(mask) // count) for part in range(count)]
+    sums = fan_out(partial(_sum_part, scan, np.ascontiguousarray(mask)), parts, prefer="threads")
+    reflectance, number = np.sum(sums, axis=0)
     return np.asarray(reflectance / np.where(number > 0, number, np.nan))
 
-# %% ../../nbs/hyperspectral/spectra.ipynb #ce098c43
+# %% ../../nbs/hyperspectral/spectra.ipynb #82a9c9be
 def _write_overlay(leaf: Leaf, path: Path) -> None:
     from tobrep.vision.overlays import write_overlay
 
     zoom = max(1, 400 // max(leaf.mask.shape))
-    grey, mask = (image.repeat(zoom, axis=0).repeat(zoom, axis=1) for image in (leaf.grey, leaf.mask))
-    write_overlay(path, np.dstack([grey] * 3), mask)
+    larger = np.ix_(*(np.arange(size * zoom) // zoom for size in leaf.mask.shape))
+    write_overlay(path, np.dstack([leaf.grey[larger]] * 3), leaf.mask[larger])
 
 
 def measure_cube(
@@ -90,8 +98,7 @@ def measure_cube(
     if overlays:
         _write_overlay(leaf, overlays / f"{path.parent.name}-{path.stem}.png")
     spectrum = mean_spectrum(scan, leaf.mask)
-    if leaf.fills_frame:
-        check_not_empty(name, scan.wavelengths, spectrum)
+    check_not_empty(name, scan.wavelengths, spectrum, leaf.fills_frame)
     if empty := int(np.isnan(spectrum).sum()):
         warnings.warn(
             f"{empty} of {len(spectrum)} bands have no valid value, and are left empty.", stacklevel=2

@@ -42,10 +42,10 @@ class Strips:
         "The true moisture in percent; NaN on the stage."
         return np.where(self.leaf, oven_moisture(1 + self.water, 1.0), np.nan)
 
-# %% ../../nbs/hyperspectral/strips.ipynb #c48ab832
+# %% ../../nbs/hyperspectral/strips.ipynb #1d7d33eb
 def _waves(u: Floats, v: Floats, frequency: float, rng: np.random.Generator) -> Floats:
     "A smooth random field with a standard deviation near 1."
-    along, across, phase = rng.normal(0, [[frequency], [frequency], [10]], (3, 8))
+    along, across, phase = rng.normal(0, np.array([[frequency], [frequency], [10.0]]), (3, 8))
     return np.asarray(np.cos(u[..., None] * along + v[..., None] * across + phase).sum(-1) / 2)
 
 
