@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['VIDEO_SUFFIXES', 'write_video', 'recording_start', 'read_frames']
 
-# %% ../../nbs/io/video.ipynb #ae9e314c
+# %% ../../nbs/io/video.ipynb #fc552efd
 import heapq
 import math
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,7 @@ from typing import Any
 import av
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 
 from ..core.arrays import Image
 from ..core.errors import InputError, check_name
@@ -27,7 +27,7 @@ from ..core.parallel import thread_budget
 from .atomic import atomic
 from .photos import MAX_PIXELS
 
-# %% ../../nbs/io/video.ipynb #5eaadfe5
+# %% ../../nbs/io/video.ipynb #64ff9c56
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm")
 _WRITERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".avi": "avi"}
 
@@ -48,7 +48,7 @@ def write_video(
         if start:
             container.metadata["creation_time"] = start.replace(tzinfo=start.tzinfo or UTC).isoformat()
         rate = 1 / Fraction(every).limit_denominator(30_000)
-        options = {"crf": "16", "preset": "veryfast", "threads": "1", "g": "30"}
+        options = {"crf": "20", "preset": "veryfast", "threads": "1", "g": "30"}
         stream = container.add_stream("libx264", rate, options)
         assert isinstance(stream, av.VideoStream)
         stream.height, stream.width = first.shape[:2]
@@ -59,7 +59,7 @@ def write_video(
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
         container.mux(stream.encode())
 
-# %% ../../nbs/io/video.ipynb #67665079
+# %% ../../nbs/io/video.ipynb #d8dd15e3
 @contextmanager
 def _opened(path: str | Path) -> Iterator[InputContainer]:
     options = {"format_whitelist": "mov,matroska,avi,mpeg,mpegts"}
@@ -68,7 +68,7 @@ def _opened(path: str | Path) -> Iterator[InputContainer]:
             str(Path(path).absolute()), container_options=options, metadata_errors="replace"
         ) as video:
             if not video.streams.video or video.streams.video[0].codec_context is None:
-                raise InputError(f"{path} holds no video that can be decoded.")
+                raise InputError(f"{path} holds no video that can be decoded, or is only partly copied.")
             if video.streams.video[0].width * video.streams.video[0].height > MAX_PIXELS:
                 raise InputError(f"{path} has frames over the limit of {MAX_PIXELS // 10**6} megapixels.")
             yield video
@@ -94,14 +94,14 @@ def recording_start(path: str | Path) -> datetime | None:
                 return start
     return None
 
-# %% ../../nbs/io/video.ipynb #dca2d5b1
+# %% ../../nbs/io/video.ipynb #651fbf8b
 def _check_whole(path: str | Path) -> None:
     with _opened(path) as video:
         stream = video.streams.video[0]
         step = 1 / float(stream.average_rate or stream.guessed_rate or 25)
-        stated = (video.duration or 0) / av.time_base
-        if video.format.name == "avi":  # FFmpeg shortens a cut AVI's duration, but not its frame count
-            stated = float(stream.frames * (stream.time_base or 0))
+        # FFmpeg shortens a cut AVI's duration, but not its frame count.
+        ticks = stream.frames if video.format.name == "avi" else stream.duration
+        stated = float(ticks * (stream.time_base or 0)) if ticks else (video.duration or 0) / av.time_base
         with suppress(av.FFmpegError):  # with no index, read from the start
             video.seek(int(stated * av.time_base))
         reached = 0.0
@@ -115,7 +115,7 @@ def _check_whole(path: str | Path) -> None:
     if reached < stated - 2.5 * step - 0.1:
         raise InputError(f"{path} is damaged or only partly copied: it ends short of its {stated:.0f} s.")
 
-# %% ../../nbs/io/video.ipynb #7f76a2db
+# %% ../../nbs/io/video.ipynb #63cb27a4
 def _due_frames(video: InputContainer, every: float) -> Iterator[tuple[float, av.VideoFrame]]:
     stream = video.streams.video[0]
     stream.thread_type, stream.thread_count = "AUTO", min(thread_budget(), 4)
@@ -125,7 +125,8 @@ def _due_frames(video: InputContainer, every: float) -> Iterator[tuple[float, av
     origin, due, latest = None, -math.inf, -math.inf
     for packet in video.demux(stream):
         stamp = packet.dts if in_order or packet.pts is None else packet.pts
-        if packet.is_keyframe and waiting and stamp is not None and max(latest, stamp * tick) < due:
+        fresh_start = packet.is_keyframe and not (in_order and stream.codec_context.has_b_frames)
+        if fresh_start and waiting and stamp is not None and max(latest, stamp * tick) < due:
             stream.codec_context.flush_buffers()
             waiting, stamps = [], []
         waiting.append(packet)
@@ -144,6 +145,9 @@ def _due_frames(video: InputContainer, every: float) -> Iterator[tuple[float, av
                 due = origin + ((time - origin + 1e-3) // every + 1) * every - 1e-3 if every else due
         waiting = []
 
+# %% ../../nbs/io/video.ipynb #270d28db
+_EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+
 
 def read_frames(path: str | Path, every: float | None = None) -> Iterator[tuple[float, Image]]:
     """Upright RGB frames with their seconds since the first.
@@ -158,7 +162,7 @@ def read_frames(path: str | Path, every: float | None = None) -> Iterator[tuple[
         for time, frame in _due_frames(video, every or 0):
             if frame.is_corrupt:
                 raise InputError(f"{path} is damaged at {time:.0f} s.")
-            rgb = converter.reformat(frame, format="rgb24").to_ndarray()
+            rgb = converter.reformat(frame, format="rgb24", interpolation=_EXACT, threads=1).to_ndarray()
             yield time, np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90)), np.uint8)
     if time is None:
         raise InputError(f"{path} holds no frames.")

@@ -68,7 +68,7 @@ def _surrounding_colour(samples: Floats) -> Mask:
     score[leaf_coloured(samples[near[candidates]])] *= 0.2
     return np.isin(np.arange(len(samples)), near[alike[score.argmax()]])
 
-# %% ../../nbs/vision/board.ipynb #9c588f6e
+# %% ../../nbs/vision/board.ipynb #80dd64bf
 def fit_board(rgb: Image) -> Board:
     "Estimate the plain board in a photo, whatever lies on it."
     rows, columns = (((_centres(_GRID) + 1) / 2 * size).astype(int) for size in rgb.shape[:2])
@@ -76,20 +76,24 @@ def fit_board(rgb: Image) -> Board:
     terms = np.kron(_powers(_GRID), _powers(_GRID))
     degrees = np.add.outer(np.arange(_DEGREE + 1), np.arange(_DEGREE + 1)).ravel()
     bare = _surrounding_colour(samples)
-    for degree in (1, 2, 2, 2, 4, 4, 4):
+    clipped, targets = samples == 255, samples
+    for degree in (1, 2, 2, 2, 4, 4, 4, 4):
         used = degrees <= degree
         design = terms[:, used]
         known = design[bare]
         penalty = np.diag(1e-3 * degrees[used] ** 2)
-        solution = np.linalg.solve(known.T @ known + penalty, known.T @ samples[bare])
-        misses = np.sqrt((samples - design @ solution) ** 2 @ np.full(3, 1 / 3))
-        noise = float(np.median(misses[bare]))
+        solution = np.linalg.solve(known.T @ known + penalty, known.T @ targets[bare])
+        surface = design @ solution
+        targets = np.where(clipped, np.maximum(surface, 255), samples)
+        misses = np.sqrt((targets - surface) ** 2 @ np.full(3, 1 / 3))
+        telling = bare & ~clipped[:, 1]
+        noise = float(np.median(misses[telling if telling.sum() > 0.2 * bare.sum() else bare]))
         bare = misses < 3 * noise + 3
     weights = np.zeros((3, len(degrees)))
     weights[:, used] = solution.T
     return Board(weights.reshape(3, _DEGREE + 1, _DEGREE + 1), noise)
 
-# %% ../../nbs/vision/board.ipynb #2193242d
+# %% ../../nbs/vision/board.ipynb #476447d0
 @compiled(fastmath=True)
 def _distances(samples: Image, weights: Floats, x: Floats, typical: np.float32, shade: np.float32) -> Image:
     "`weights` holds a polynomial in x for each row and channel."
@@ -117,11 +121,17 @@ def _distances(samples: Image, weights: Floats, x: Floats, typical: np.float32, 
     return distances
 
 
-def board_distance(rgb: Image, board: Board, shade: float = 0.0) -> Image:
-    "Each pixel's distance from the board, in levels. Shadows that dim it by up to the share `shade` get 0."
+def board_distance(
+    rgb: Image, board: Board, shade: float = 0.0, box: tuple[slice, slice] = (slice(None), slice(None))
+) -> Image:
+    """Each pixel's distance from the board, in levels, for the rows and columns in `box`.
+
+    Shadows that dim the board by up to the share `shade` get 0.
+    """
     rows, columns, _ = rgb.shape
-    weights = np.ascontiguousarray((_powers(rows) @ board.weights).swapaxes(0, 1), np.float32)
-    samples, x = np.ascontiguousarray(rgb).reshape(rows, -1), _centres(columns).astype(np.float32)
+    weights = np.ascontiguousarray((_powers(rows)[box[0]] @ board.weights).swapaxes(0, 1), np.float32)
+    x = _centres(columns)[box[1]].astype(np.float32)
+    samples = np.ascontiguousarray(rgb[box]).reshape(len(weights), 3 * len(x))
     return _distances(samples, weights, x, np.float32(board.colour.sum()), np.float32(shade))
 
 

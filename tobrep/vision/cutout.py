@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['is_cut_out', 'find_object']
 
-# %% ../../nbs/vision/cutout.ipynb #0d7028ec
+# %% ../../nbs/vision/cutout.ipynb #1b309c6c
 import cv2
 import numpy as np
 
 from ..core.arrays import Image, Mask
 from ..io.photos import Photo
 from .board import Board, board_distance, fit_board, leaf_coloured, noise_floor
-from .masks import closing, erosion, opening, otsu
+from .masks import bounding_box, closing, erosion, fill_holes, opening, otsu
 
-# %% ../../nbs/vision/cutout.ipynb #9b113455
+# %% ../../nbs/vision/cutout.ipynb #a6371ec1
 _THUMBNAIL_SIDE = 200
 _RIM = 0.05
 _SMALLEST = 0.002
@@ -33,10 +33,10 @@ def _main_blob(found: Mask) -> Mask:
     blob = np.equal(labels, inner_areas.argmax())
     if inner_areas.max() < max(_SMALLEST * found.size, 0.25 * np.count_nonzero(blob)):
         return np.zeros_like(found)
-    return blob
+    return fill_holes(blob)
 
-# %% ../../nbs/vision/cutout.ipynb #bf0ca7ac
-_SHADE = 0.5
+# %% ../../nbs/vision/cutout.ipynb #887ab643
+_SHADE = 0.4
 _CLEAR_DISTANCE = 16
 
 
@@ -73,10 +73,20 @@ def _is_close_up(thumbnail: Image, board: Board, blob: Mask) -> bool:
     shared = detail[2:] * detail[:-2]
     return bool(shared.size and shared.mean() > 2 + 0.1 * detail.var())
 
-# %% ../../nbs/vision/cutout.ipynb #df65d9b2
+# %% ../../nbs/vision/cutout.ipynb #858a3e16
+def _trace(rgb: Image, board: Board, blob: Mask, shade: float, threshold: float, gap: int) -> Mask:
+    around = (~erosion(~blob, 5)).view(np.uint8)
+    mask = cv2.resize(around, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST).view(np.bool_)
+    box = bounding_box(mask)
+    clear = mask[box] & (board_distance(rgb, board, shade, box) > int(threshold))
+    enclosed = fill_holes(closing(clear, gap)) & ~opening(~clear, gap)
+    mask[box] = enclosed & (board_distance(rgb, board, shade / 2, box) > int(threshold))
+    return mask
+
+# %% ../../nbs/vision/cutout.ipynb #27c758ff
 def is_cut_out(photo: Photo) -> bool:
     "Whether enough of the photo is transparent for that to be its background."
-    return photo.alpha is not None and np.count_nonzero(photo.alpha) < 0.99 * photo.alpha.size
+    return photo.alpha is not None and int(np.count_nonzero(photo.alpha)) < 0.99 * photo.alpha.size
 
 
 def find_object(photo: Photo, board: Board | None = None) -> Mask:
@@ -90,17 +100,14 @@ def find_object(photo: Photo, board: Board | None = None) -> Mask:
     size = max(columns // step, 1), max(rows // step, 1)
     thumbnail = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)
     blob, shade, threshold = _locate(thumbnail, board)
+    window = 2 * max(3, round(0.003 * max(rows, columns))) + 1
     if _is_close_up(thumbnail, board, blob):
-        mask = leaf_coloured(rgb)
+        mask = closing(leaf_coloured(rgb), window)
     elif blob.any():
-        around = ~erosion(~blob)
-        mask = cv2.resize(around.view(np.uint8), (columns, rows), interpolation=cv2.INTER_NEAREST).view(
-            np.bool_
-        )
-        mask &= board_distance(rgb, board, shade) > int(threshold)
+        mask = _trace(rgb, board, blob, shade, threshold, window)
     else:
         return np.zeros((rows, columns), bool)
     if alpha is not None:
         mask &= alpha
-    trimmed = erosion(mask, 2 * max(3, round(0.003 * max(rows, columns))) + 1)
+    trimmed = erosion(mask, window)
     return trimmed if trimmed.any() else mask

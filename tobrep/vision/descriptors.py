@@ -33,7 +33,7 @@ def _resample(rgb: Image, mask: Mask) -> tuple[Image, Mask]:
         return rgb[mask][None, :_SIDE], mask[mask][None, :_SIDE]
     return (sums[..., :3] / np.maximum(counts, 1) + 0.5).astype(np.uint8), counts[..., 0] > counts.max() / 2
 
-# %% ../../nbs/vision/descriptors.ipynb #16df3f79
+# %% ../../nbs/vision/descriptors.ipynb #15f0af5a
 def _correlation(first: Floats, second: Floats) -> float:
     "Shrunk to 0 as either spread falls below a level's worth."
     covariance = np.mean((first - first.mean()) * (second - second.mean()))
@@ -45,7 +45,7 @@ def _colour(pixels: Image, lab: Floats) -> dict[str, float]:
     # Degrees from red through yellow (90) to green; the jump lies at blue, which no leaf is.
     hue = 90 + np.degrees(np.arctan2(-a, b))
     red, green, _ = pixels / np.maximum(pixels.sum(axis=0, dtype=np.float32), 1)
-    values = {}
+    values: dict[str, float] = {}
     for name, channel in {
         "lightness": lightness,
         "a": a,

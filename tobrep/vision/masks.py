@@ -6,17 +6,17 @@
 __all__ = ['otsu_bin', 'otsu', 'median_filter', 'closing', 'opening', 'erosion', 'fill_holes', 'largest_component',
            'bounding_box']
 
-# %% ../../nbs/vision/masks.ipynb #a7278878
+# %% ../../nbs/vision/masks.ipynb #097026ed
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Floats, Image, Ints, Mask
+from ..core.arrays import Image, Mask
 
-# %% ../../nbs/vision/masks.ipynb #492a3bc0
-def otsu_bin(counts: Ints | Floats) -> float:
+# %% ../../nbs/vision/masks.ipynb #b22c807b
+def otsu_bin(counts: NDArray[Any]) -> float:
     "The bin after which a histogram splits best, ties averaged; 0 if only one bin is filled."
     weight = np.cumsum(counts, dtype=float)
     moment = np.cumsum(counts * np.arange(len(counts), dtype=float))
@@ -73,10 +73,10 @@ def erosion(mask: Mask, size: int = 3) -> Mask:
     "The pixels whose whole `size` × `size` window lies in the mask."
     return _morph(mask, cv2.MORPH_ERODE, size)
 
-# %% ../../nbs/vision/masks.ipynb #fc3f83ff
+# %% ../../nbs/vision/masks.ipynb #9de4d893
 def fill_holes(mask: Mask) -> Mask:
     "The mask with every enclosed hole filled, as `imfill(mask, 'holes')`."
-    framed = np.pad(mask.view(np.uint8), 1)
+    framed = cv2.copyMakeBorder(mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     cv2.floodFill(framed, None, (0, 0), (2,))
     return np.not_equal(framed[1:-1, 1:-1], 2)
 

@@ -5,17 +5,19 @@
 # %% auto #0
 __all__ = ['smooth_noise', 'lighting', 'expose']
 
-# %% ../../nbs/vision/render.ipynb #44cc7b20
+# %% ../../nbs/vision/render.ipynb #48148aa2
+from typing import Any
+
 import cv2
 import numpy as np
 
 from ..core.arrays import Floats, Image, compiled
 
-# %% ../../nbs/vision/render.ipynb #25696a8f
+# %% ../../nbs/vision/render.ipynb #4c8c0cc6
 def smooth_noise(shape: tuple[int, int], scale: float, rng: np.random.Generator, octaves: int = 1) -> Floats:
     "A float32 field with mean 0 and deviation 1, whose largest blotches are about `scale` pixels across."
     rows, columns = shape
-    field = np.zeros((1, 1), np.float32)
+    field: Any = np.zeros((1, 1), np.float32)
     for octave in range(octaves):
         step = max(scale / 2**octave, 1)
         grid = rng.standard_normal((int(rows / step) + 2, int(columns / step) + 2), np.float32)
@@ -24,23 +26,23 @@ def smooth_noise(shape: tuple[int, int], scale: float, rng: np.random.Generator,
     mean, deviation = cv2.meanStdDev(field)
     field -= mean.item()
     field /= deviation.item() or 1
-    return field
+    return np.asarray(field, np.float32)
 
-# %% ../../nbs/vision/render.ipynb #d7e20b4d
+# %% ../../nbs/vision/render.ipynb #9d8fe194
 def lighting(shape: tuple[int, int], rng: np.random.Generator, unevenness: float = 0.2) -> Floats:
     "A float32 field that is 1 where the light is brightest and `1 - unevenness` in the farthest corner."
     down, across = ((np.linspace(0, 1, size) - rng.uniform(0.1, 0.9)) ** 2 * size**2 for size in shape)
     fall = unevenness / (down.max() + across.max())
-    return np.subtract((1 - fall * down)[:, None], fall * across, dtype=np.float32)
+    return np.subtract.outer(np.asarray(1 - fall * down, np.float32), np.asarray(fall * across, np.float32))
 
-# %% ../../nbs/vision/render.ipynb #50961d72
+# %% ../../nbs/vision/render.ipynb #aaa75dfd
 @compiled()
 def _expose_row(scene: Floats, light: Floats, noise: Floats, levels: Image) -> None:
     for pixel in range(len(light)):
         for channel in range(3):
             i = 3 * pixel + channel
-            level = np.int32(scene[i] * light[pixel] + noise[i] + np.float32(0.5))
-            levels[i] = min(max(level, 0), 255)
+            level = scene[i] * light[pixel] + noise[i] + np.float32(0.5)
+            levels[i] = np.int32(min(max(level, np.float32(0)), np.float32(255)))
 
 
 def expose(scene: Floats, rng: np.random.Generator, noise: float = 2.0, light: Floats | None = None) -> Image:
@@ -51,6 +53,6 @@ def expose(scene: Floats, rng: np.random.Generator, noise: float = 2.0, light: F
     light = np.broadcast_to(light, (rows, columns))
     stretch = rng.standard_normal(100_000 + 3 * columns, np.float32) * np.float32(noise)
     levels = np.empty(samples.shape, np.uint8)
-    for row, start in enumerate(rng.integers(100_000, size=rows)):
+    for row, start in enumerate(rng.integers(100_000, size=(rows,))):
         _expose_row(samples[row], light[row], stretch[start:], levels[row])
     return levels.reshape(scene.shape)

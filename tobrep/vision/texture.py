@@ -5,20 +5,22 @@
 # %% auto #0
 __all__ = ['ANGLES', 'cooccurrence', 'texture_properties']
 
-# %% ../../nbs/vision/texture.ipynb #423046cc
+# %% ../../nbs/vision/texture.ipynb #9902fd07
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.arrays import Floats, Image, Ints, Mask, compiled
 
-# %% ../../nbs/vision/texture.ipynb #db0dbfb0
+# %% ../../nbs/vision/texture.ipynb #ca677699
 ANGLES = (0, 45, 90, 135)
 _OFFSETS = {0: (0, 1), 45: (-1, 1), 90: (-1, 0), 135: (-1, -1)}
 
 
 @compiled()
-def _count_pairs(grey: Image | Floats, mask: Mask, scale: np.float32, levels: int, offsets: Ints) -> Ints:
+def _count_pairs(grey: NDArray[Any], mask: Mask, scale: np.float32, levels: int, offsets: Ints) -> Ints:
     rows, columns = grey.shape
     # Neighbours take turns between two tables, so that one count need not wait for the last.
     counts = np.zeros((len(offsets), 2, levels + 1, levels + 1), np.int64)

@@ -1,0 +1,170 @@
+import struct
+import zlib
+
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import ImageCms
+
+from tobrep.core.errors import InputError
+from tobrep.io.photos import read_photo, write_photo
+
+COLOURS = np.array([[80, 140, 50], [200, 180, 60], [255, 255, 255], [20, 10, 0], [0, 90, 200], [120, 0, 0]])
+# Blocks of 16 pixels come through JPEG almost unchanged.
+RGB = COLOURS.reshape(2, 3, 3).repeat(16, 0).repeat(16, 1).astype(np.uint8)
+LEAF = RGB[..., 0] == 80
+NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
+
+
+def saved(path, array=RGB, mode=None, **options):
+    image = PIL.Image.fromarray(array)
+    (image.convert(mode, palette=PIL.Image.Palette.ADAPTIVE) if mode else image).save(path, **options)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "options"),
+    [
+        ("plain.png", None, {}),
+        ("烟叶 1.PNG", None, {}),
+        ("palette.png", "P", {}),
+        ("opaque.png", "RGBA", {}),
+        ("plain.bmp", None, {}),
+        ("plain.webp", None, {"lossless": True}),
+        ("lzw.tif", None, {"compression": "tiff_lzw"}),
+        ("cmyk.tiff", "CMYK", {}),
+        ("烟叶.JPG", None, {"quality": 100, "subsampling": 0}),
+        ("progressive.jpeg", None, {"quality": 100, "subsampling": 0, "progressive": True}),
+        ("cmyk.jpg", "CMYK", {"quality": 100}),
+        ("really-png.jpg", None, {"format": "PNG"}),
+        ("bad-profile.png", None, {"icc_profile": b"not a profile"}),
+    ],
+)
+def test_every_form_reads_as_the_plain_file(tmp_path, name, mode, options):
+    photo = read_photo(saved(tmp_path / name, mode=mode, **options))
+    assert_allclose(photo.rgb, RGB.astype(int), atol=2 if "quality" in options else 0)
+    assert photo.alpha is None
+    assert photo.rgb.dtype == np.uint8
+    assert photo.rgb.flags.c_contiguous
+    assert photo.rgb.flags.writeable
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("channels", [[1], [0, 1, 2]])
+def test_sixteen_bits(tmp_path, suffix, channels):
+    path = tmp_path / f"deep{suffix}"
+    cv2.imwrite(str(path), RGB[..., channels[::-1]].astype(np.uint16) * 257)
+    assert_array_equal(read_photo(path).rgb, np.broadcast_to(RGB[..., channels], RGB.shape))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_grey_gets_three_equal_channels(tmp_path, suffix):
+    photo = read_photo(saved(tmp_path / f"grey{suffix}", RGB[..., 1], quality=100))
+    assert_array_equal(photo.rgb, RGB[..., [1, 1, 1]])
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+@pytest.mark.parametrize(
+    ("orientation", "upright"),
+    [(2, RGB[:, ::-1]), (3, RGB[::-1, ::-1]), (6, np.rot90(RGB, -1)), (8, np.rot90(RGB))],
+)
+def test_exif_orientation(tmp_path, suffix, orientation, upright):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = orientation
+    options = {".jpg": {"quality": 100, "subsampling": 0}, ".webp": {"lossless": True}}.get(suffix, {})
+    photo = read_photo(saved(tmp_path / f"turned{suffix}", exif=exif, **options))
+    assert_allclose(photo.rgb, upright.astype(int), atol=2)
+
+
+def test_each_kind_of_transparency(tmp_path):
+    cut_out = np.dstack([np.where(LEAF[..., None], RGB, 255), LEAF * 255]).astype(np.uint8)
+    cv2.imwrite(str(tmp_path / "deep.png"), cut_out[..., [2, 1, 0, 3]].astype(np.uint16) * 257)
+    palette = PIL.Image.fromarray(LEAF.astype(np.uint8))
+    palette.putpalette([255, 255, 255, 80, 140, 50])
+    palette.save(tmp_path / "palette.png", transparency=0)
+    saved(tmp_path / "keyed.png", cut_out[..., :3], transparency=(255, 255, 255))
+    saved(tmp_path / "grey.png", cut_out[..., [0, 3]])
+    saved(tmp_path / "plain.tif", cut_out)
+    saved(tmp_path / "soft.png", np.dstack([cut_out[..., :3], np.where(LEAF, 250, 30).astype(np.uint8)]))
+    for path in tmp_path.iterdir():
+        photo = read_photo(path)
+        assert_array_equal(photo.alpha, LEAF, path.name)
+        assert photo.rgb[photo.alpha, 0].mean() == 80
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+def test_a_colour_profile_is_applied(tmp_path, suffix):
+    "A profile whose red and blue primaries are exchanged describes a BGR picture."
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    profile = profile.replace(b"rXYZ", b"----").replace(b"bXYZ", b"rXYZ").replace(b"----", b"bXYZ")
+    profile = profile.replace("sRGB".encode("utf-16-be"), "BGR ".encode("utf-16-be"))
+    path = saved(tmp_path / f"bgr{suffix}", RGB[..., ::-1], icc_profile=profile, quality=100, subsampling=0)
+    assert_allclose(read_photo(path).rgb, RGB.astype(int), atol=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.jpg", {}),
+        ("a.jpg", {"progressive": True}),
+        ("a.jpg", {"comment": b"a thumbnail ends \xff\xd9"}),
+        ("a.png", {}),
+        ("a.tif", {}),
+        ("a.tif", {"compression": "tiff_lzw"}),
+        ("a.bmp", {}),
+        ("a.webp", {}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF", "ignore:Truncated File")
+def test_half_copied_files_are_refused(tmp_path, name, options):
+    path = saved(tmp_path / name, NOISE, **options)
+    data = path.read_bytes()
+    damaged = [data[: int(len(data) * share)] for share in (0, 0.003, 0.5, 0.98)]
+    if path.suffix in (".jpg", ".png"):  # Windows reserves the whole length first
+        damaged.append(data[: len(data) // 2].ljust(len(data), b"\0"))
+    for part in damaged:
+        path.write_bytes(part)
+        with pytest.raises(InputError, match=f"{name} is damaged"):
+            read_photo(path)
+
+
+def test_a_phone_may_append_data_to_a_jpeg(tmp_path):
+    path = saved(tmp_path / "motion.jpg")
+    expected = read_photo(path).rgb
+    path.write_bytes(path.read_bytes() + b"ftypmp42" * 100)
+    assert_array_equal(read_photo(path).rgb, expected)
+
+
+@pytest.mark.filterwarnings("ignore:Image size")
+@pytest.mark.parametrize("side", [12_500, 60_000])
+def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
+    data = saved(tmp_path / "huge.png").read_bytes()
+    header = b"IHDR" + struct.pack(">II", side, side) + data[24:29]
+    (tmp_path / "huge.png").write_bytes(
+        data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+    )
+    with pytest.raises(InputError, match="limit of 150 megapixels"):
+        read_photo(tmp_path / "huge.png")
+
+
+def test_other_refusals_name_the_cause(tmp_path):
+    with pytest.raises(InputError, match=r"Cannot read .*missing\.jpg"):
+        read_photo(tmp_path / "missing.jpg")
+    with pytest.raises(InputError, match="32-bit"):
+        read_photo(saved(tmp_path / "float.tif", RGB[..., 0].astype(np.float32)))
+    with pytest.raises(InputError, match="cannot hold transparency"):
+        write_photo(tmp_path / "leaf.jpg", RGB, LEAF)
+
+
+@given(
+    arrays(np.uint8, st.tuples(st.integers(1, 9), st.integers(1, 9), st.just(3))),
+    st.sampled_from([".png", ".tif", ".bmp", ".webp"]),
+)
+def test_lossless_round_trip(tmp_path, rgb, suffix):
+    write_photo(tmp_path / f"a{suffix}", rgb)
+    assert_array_equal(read_photo(tmp_path / f"a{suffix}").rgb, rgb)

@@ -1,0 +1,146 @@
+from datetime import UTC, datetime, timedelta, timezone
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tobrep.core.errors import InputError
+from tobrep.io.video import read_frames, recording_start, write_video
+
+GRAIN = np.random.default_rng(0).integers(0, 40, (32, 300, 1), np.uint8).repeat(3, axis=2)
+KINDS = [
+    ("a.mp4", "libx264", {}),
+    ("fast.mp4", "libx264", {"movflags": "faststart"}),
+    ("烟叶: 1.MKV", "libx264", {}),
+    ("a.mov", "mpeg4", {}),
+    ("a.avi", "libx264", {}),
+    ("a.avi", "mjpeg", {}),
+    ("a.avi", "mpeg4", {}),
+    ("a.webm", "libvpx", {}),
+]
+
+
+def picture(number):
+    "Moving grain, beside a patch whose level gives the frame's number."
+    rgb = GRAIN[:, number : number + 64].copy()
+    rgb[:, :16] = 4 * number + 10
+    return rgb
+
+
+def number_of(rgb):
+    return round((rgb[4:-4, 4:12].mean() - 10) / 4)
+
+
+def record(path, codec="libx264", options=None, ticks=range(60), rotation=0, tags=None, sound=0):
+    "A video as other programs write it, at 5 ticks a second, with reordered frames where the codec has them."
+    with av.open(str(path), "w", container_options=options or {}) as container:
+        container.metadata.update(tags or {})
+        settings = {"g": "8", "x264-params": "b-adapt=0:bframes=3:open-gop=1:scenecut=0:qp=10"}
+        stream = container.add_stream(codec, 5, settings, width=64, height=32, bit_rate=10**6)
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        if rotation:
+            stream.set_display_rotation(rotation)
+        audio = container.add_stream("aac", 8000, layout="mono") if sound else None
+        for number, tick in enumerate(ticks):
+            frame = av.VideoFrame.from_ndarray(picture(number), "rgb24")
+            frame.pts, frame.time_base = tick, Fraction(1, 5)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+        if audio:
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * sound), np.float32), "fltp", "mono")
+            silence.sample_rate, silence.pts = 8000, 0
+            container.mux([*audio.encode(silence), *audio.encode()])
+    return path
+
+
+@pytest.mark.parametrize(("name", "codec", "options"), KINDS)
+def test_sampling_gives_the_frames_that_a_full_read_gives(tmp_path, name, codec, options):
+    path = record(tmp_path / name, codec, options)
+    times, frames = zip(*read_frames(path), strict=True)
+    assert_allclose(times, np.arange(60) / 5)
+    assert [number_of(frame) for frame in frames] == list(range(60))
+    for tenths in (1, 2, 7, 14, 15, 16, 17, 30, 46, 59, 118, 500):
+        wanted = sorted({-(-due // 2) for due in range(0, 119, tenths)})
+        sampled = list(read_frames(path, tenths / 10))
+        assert [time for time, _ in sampled] == [times[i] for i in wanted]
+        assert_array_equal([frame for _, frame in sampled], [frames[i] for i in wanted])
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.mkv", "libx264"), ("a.avi", "mjpeg")])
+def test_times_follow_a_gap_in_the_recording(tmp_path, name, codec):
+    path = record(tmp_path / name, codec, ticks=[*range(10), *range(100, 120)])
+    found = [(time, number_of(frame)) for time, frame in read_frames(path, 1.5)]
+    assert found == [(0, 0), (1.6, 8), (20, 10), (21, 15), (22.6, 23)]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_sound_may_outlast_the_picture(tmp_path, name):
+    assert len(list(read_frames(record(tmp_path / name, ticks=range(10), sound=5)))) == 10
+
+
+@pytest.mark.parametrize(("name", "codec", "options"), KINDS)
+def test_a_half_copied_video_is_refused(tmp_path, name, codec, options):
+    path = record(tmp_path / name, codec, options)
+    data = path.read_bytes()
+    for share in (0, 0.01, 0.5, 0.8):
+        part = data[: int(len(data) * share)]
+        for damaged in (part, part.ljust(len(data), b"\0")):
+            path.write_bytes(damaged)
+            with pytest.raises(InputError, match="partly copied"):
+                list(read_frames(path, 1000))
+
+
+@pytest.mark.parametrize("degrees", [90, 180, -90])
+def test_a_phone_video_is_turned_upright(tmp_path, degrees):
+    _, stored = next(read_frames(record(tmp_path / "plain.mp4", ticks=range(2))))
+    _, shown = next(read_frames(record(tmp_path / "turned.mp4", ticks=range(2), rotation=degrees)))
+    assert_array_equal(shown, np.rot90(stored, degrees // 90))
+
+
+@pytest.mark.parametrize(("full_range", "yuv"), [(False, (120, 95, 106)), (True, (121, 90, 102))])
+def test_high_definition_colours_follow_bt709(tmp_path, full_range, yuv):
+    "RGB (80, 140, 50), encoded by hand with Kr = 0.2126 and Kb = 0.0722."
+    with av.open(str(tmp_path / "hd.mp4"), "w") as container:
+        stream = container.add_stream("libx264", 5, {"qp": "0"}, width=32, height=32)
+        stream.codec_context.colorspace, stream.codec_context.color_range = 1, 1 + full_range
+        planes = np.repeat(np.array(yuv, np.uint8), [1024, 256, 256]).reshape(48, 32)
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")), *stream.encode()])
+    assert_allclose(next(read_frames(tmp_path / "hd.mp4"))[1][8, 8], (80, 140, 50), atol=2)
+
+
+def test_recording_start(tmp_path):
+    tags = {"creation_time": "2019-09-21T02:00:00Z"}
+    assert recording_start(record(tmp_path / "a.mp4", ticks=[0])) is None
+    assert recording_start(record(tmp_path / "a.mp4", ticks=[0], tags=tags)) == datetime(
+        2019, 9, 21, 2, tzinfo=UTC
+    )
+    tags["com.apple.quicktime.creationdate"] = "2019-09-21T10:00:00+0800"
+    start = recording_start(
+        record(tmp_path / "a.mov", "mpeg4", {"movflags": "use_metadata_tags"}, [0], tags=tags)
+    )
+    assert (start.hour, start.tzinfo) == (10, timezone(timedelta(hours=8)))
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi"])
+@pytest.mark.parametrize(("every", "shape"), [(0.04, (32, 48)), (1800, (33, 47))])
+def test_written_video_is_repeatable_and_true_to_colour(tmp_path, suffix, every, shape):
+    colours = [(80, 140, 50), (200, 180, 60), (120, 70, 30), (240, 240, 240)] * 3
+    paths = [tmp_path / f"{name}{suffix}" for name in "ab"]
+    for path in paths:
+        write_video(path, (np.full((*shape, 3), colour, np.uint8) for colour in colours), every)
+    assert paths[0].read_bytes() == paths[1].read_bytes()
+    times, frames = zip(*read_frames(paths[0]), strict=True)
+    assert_allclose(times, every * np.arange(12))
+    assert_allclose(np.mean(frames, axis=(1, 2)), colours, atol=2)
+
+
+def test_other_refusals_name_the_cause(tmp_path):
+    with pytest.raises(InputError, match="Cannot read"):
+        next(read_frames(tmp_path / "missing.mp4"))
+    with pytest.raises(InputError, match="more than 0"):
+        next(read_frames(tmp_path / "a.mp4", 0))
+    with pytest.raises(InputError, match="no frames"):
+        write_video(tmp_path / "a.mp4", [], 1)
+    assert not list(tmp_path.iterdir())
