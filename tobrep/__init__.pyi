@@ -1,0 +1,16 @@
+from . import curing as curing
+from . import hyperspectral as hyperspectral
+from . import io as io
+from . import learn as learn
+from . import maturity as maturity
+from . import redrying as redrying
+from . import threshing as threshing
+from . import vision as vision
+from .apply.fitting import fit as fit
+from .apply.measuring import measure as measure
+from .apply.model import Model as Model
+from .apply.model import load_model as load_model
+from .apply.predicting import predict as predict
+from .apply.simulating import simulate as simulate
+from .apply.sources import SomeFilesFailed as SomeFilesFailed
+from .core.errors import InputError as InputError

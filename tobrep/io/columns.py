@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['source_of', 'listed', 'wavelength_columns', 'name_key', 'without_unit', 'find_columns', 'find_column', 'cell_error',
-           'numbers', 'numeric_columns', 'categories', 'times']
+           'numbers', 'numeric_columns', 'categories', 'is_identifier', 'times']
 
 # %% ../../nbs/io/columns.ipynb #acf7ce9c
 import re
@@ -179,6 +179,18 @@ def categories(table: pd.DataFrame, column: str) -> Labels:
     for place in np.argsort(-np.bincount(codes), kind="stable"):
         usual.setdefault(keys[place], texts[place])
     return np.take(np.array([usual[key] for key in keys], str), np.asarray(codes))
+
+# %% ../../nbs/io/columns.ipynb #00b0bb0f
+_NAMES_A_ROW = re.compile(
+    r"(.*[\s_.-])?(id|no|nr|number|code|index|#)\.?|.*(编号|序号|批号|批次|批次号|单号|样品号|样本号|班次|代码|时间戳)|"
+    r"(batch|lot|sample|run|row|record|serial|shift|time|timestamp|date|file|label)(id|no)?|unnamed.*|时间|日期"
+)
+
+
+def is_identifier(cells: pd.Series) -> bool:
+    "Whether a column names or counts the rows, and so should not be learned from."
+    counts = len(cells) >= 10 and cells.dtype.kind in "iuf" and set(np.diff(cells)) in ({1}, {-1})
+    return counts or bool(_NAMES_A_ROW.fullmatch(plain(str(cells.name)).casefold()))
 
 # %% ../../nbs/io/columns.ipynb #a297aef6
 _COMPACT_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['standard_candidates', 'default_candidates', 'ask', 'some_rows', 'Comparison', 'compare', 'fit_choice']
 
-# %% ../../nbs/learn/selection.ipynb #af36c186
+# %% ../../nbs/learn/selection.ipynb #4ddefc07
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ from ..core.parallel import fan_out
 from .ensemble import AverageClassifier, AverageRegressor
 from .intervals import time_blocks
 from .kernel import KernelClassifier, KernelRegressor
-from .ridge import RidgeClassifier, RidgeRegressor
+from .ridge import RidgeClassifier, RidgeRegressor, shared_fits
 from .scores import accuracy, r_squared, rmse
 from .splits import Split, fit_model, forward_folds, group_folds, shuffled_folds
 
@@ -122,16 +122,15 @@ def _inner_splits(outer: Sequence[Split], ordered: bool, seed: int) -> list[Spli
                 inner += [Split(rows[np.sort(fold.train)], rows[np.sort(fold.test)]) for fold in folds]
     return inner
 
-# %% ../../nbs/learn/selection.ipynb #c4054ffa
+# %% ../../nbs/learn/selection.ipynb #a0a5bc8b
 def _do_nothing(y: Labels) -> object:
     return pd.Series(y).mode()[0] if y.dtype == object else y.mean()
 
 
 def _try_fit(
-    X: Floats, y: Labels, groups: Labels | None, task: Task, ordered: bool, job: tuple[BaseEstimator, Split]
+    X: Floats, y: Labels, groups: Labels | None, task: Task, ordered: bool, model: BaseEstimator, split: Split
 ) -> Labels | str:
     "One candidate's predictions for one split, or why there are none."
-    model, split = job
     train, test = split.train, split.test
     if len(set(y[train])) == 1:
         return np.full(len(test), y[train[0]], y.dtype)
@@ -152,7 +151,7 @@ def _outer_splits(y: Labels, task: Task, groups: Labels | None, ordered: bool, n
         return group_folds(groups, min(n_folds, len(set(groups))), task.seed)
     return shuffled_folds(len(y), n_folds, task.seed, np.array(y.tolist()) if task.classes else None)
 
-# %% ../../nbs/learn/selection.ipynb #3f0b080b
+# %% ../../nbs/learn/selection.ipynb #031ede47
 def compare(
     candidates: Mapping[str, BaseEstimator],
     X: Floats,
@@ -174,9 +173,12 @@ def compare(
     given = _outer_splits(y, task, groups, ordered, n_folds) if splits is None else splits
     outer = [Split(np.sort(split.train), np.sort(split.test)) for split in given]
     every = outer + (_inner_splits(outer, ordered, task.seed) if len(candidates) > 1 else [])
-    jobs = [(model, split) for model in candidates.values() for split in every]
-    done = iter(fan_out(partial(_try_fit, X, y, groups, task, ordered), jobs))
-    tried = {name: [next(done) for _ in every] for name in candidates}
+
+    def try_all(split: Split) -> list[Labels | str]:
+        with shared_fits():
+            return [_try_fit(X, y, groups, task, ordered, model, split) for model in candidates.values()]
+
+    tried = dict(zip(candidates, zip(*fan_out(try_all, every, prefer="threads"), strict=True), strict=True))
     failures = {name: result for name in tried for result in tried[name] if isinstance(result, str)}
     results = {name: [np.asarray(result) for result in tried[name]] for name in tried if name not in failures}
     if not results:

@@ -1,0 +1,77 @@
+"""The command line as a thin layer."""
+
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tobrep
+from tobrep import cli
+from tobrep.apply.sources import RawOptions
+
+HEAVY = {"numpy", "pandas", "scipy", "sklearn", "torch", "matplotlib", "numba", "cv2"}
+
+
+def loaded_by(*arguments):
+    "Run the real entry point; return what it printed on stderr and the heavy libraries that it loaded."
+    script = "import atexit, sys, tobrep.cli; atexit.register(lambda: print(*sys.modules)); tobrep.cli.main()"
+    done = subprocess.run(
+        [sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stderr, HEAVY.intersection(done.stdout.splitlines()[-1].split())
+
+
+def test_help_loads_no_numerical_library():
+    assert loaded_by("fit", "--help")[1] == set()
+
+
+def test_predict_counts_on_stderr_and_loads_only_what_it_needs(batches, tmp_path):
+    tobrep.fit("redrying", batches(), "moisture", tmp_path / "m.model", model="ridge")
+    batches(1).assign(drum=200).to_csv(tmp_path / "new.csv", index=False)
+    stderr, loaded = loaded_by(
+        "predict", tmp_path / "m.model", tmp_path / "new.csv", "-o", tmp_path / "out.csv"
+    )
+    assert stderr == "10 of 10 rows are outside the model's domain (see in_domain).\n"
+    assert not loaded & {"torch", "matplotlib", "cv2", "numba"}
+
+
+@pytest.mark.parametrize("name", ["simulate", "measure", "fit", "predict"])
+def test_commands_have_the_parameters_of_their_functions(name):
+    command, function = (set(inspect.signature(getattr(owner, name)).parameters) for owner in (cli, tobrep))
+    raw = set(RawOptions.__annotations__) if "options" in function else set()
+    assert command == (function | raw) - {"options", "summary"}
+
+
+def test_version(tobrep_cli):
+    assert tobrep_cli("--version").stdout.startswith("tobrep 0.")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit redrying [red]log[/x].csv --target y -o m", "[red]log[/x].csv does not exist"),
+        ("fit drying log.csv --target y -o m", "Did you mean 'redrying'"),
+        ("fit redrying log.csv --target moisture --model forest -o m", "Unknown model 'forest'"),
+        ("fit redrying log.csv --target moisture --jobs 0 -o m", "1 or more"),
+        ("fit redrying log.csv --target moisture -o .", "is a folder"),
+        ("predict log.csv log.csv -o out.csv", "not a tobrep model file"),
+        ("predict none.model log.csv -o out.csv", "no model file"),
+        ("predict none.model log.csv -o out.json", "must end in .csv"),
+        ("measure redrying log.csv -o out.csv", "no raw files"),
+        ("measure hyperspectral log.csv -o out.csv", "a table already"),
+        ("fit hyperspectral log.csv --target moisture --white w.hdr -o m", "applies to raw files"),
+        ("simulate redrying log.csv", "is a file"),
+        ("simulate redrying log.csv/below", "log.csv/below: Not a directory"),
+        ("reproduce --set seed", "NAME=VALUE"),
+    ],
+)
+def test_a_refusal_is_one_plain_line(batches, tobrep_cli, line, message):
+    batches().to_csv("log.csv", index=False)
+    result = tobrep_cli(line, status=1)
+    [printed] = result.stderr.splitlines()
+    assert printed.startswith("Error: ")
+    assert message in printed
+    assert list(Path().iterdir()) == [Path("log.csv")]
