@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['workers', 'thread_budget', 'watched', 'fan_out']
 
-# %% ../../nbs/core/parallel.ipynb #493cfafd
+# %% ../../nbs/core/parallel.ipynb #1a1763ed
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -67,8 +68,18 @@ def _gather(arriving: Iterable[_Result], total: int) -> list[_Result]:
             report(len(results), total)
     return results
 
-# %% ../../nbs/core/parallel.ipynb #e6cf1ca6
+# %% ../../nbs/core/parallel.ipynb #372fdd3d
 _Item = TypeVar("_Item")
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(1))
+        if opencv := sys.modules.get("cv2"):  # it has a pool of its own
+            stack.callback(opencv.setNumThreads, opencv.getNumThreads())
+            opencv.setNumThreads(1)
+        yield
 
 
 def _run_task(function: Callable[[_Item], _Result], item: _Item, own_process: bool) -> _Result:
@@ -76,7 +87,7 @@ def _run_task(function: Callable[[_Item], _Result], item: _Item, own_process: bo
     try:
         with ExitStack() as stack:
             if own_process:  # the limit is process-wide, so threads inherit their caller's
-                stack.enter_context(threadpool_limits(1))
+                stack.enter_context(_one_thread())
             return function(item)
     finally:
         _threads_in_a_task.discard(threading.get_ident())
@@ -95,7 +106,7 @@ def _cluster(address: str) -> Iterator[None]:
     with client, joblib.parallel_config(backend="dask", n_jobs=-1):
         yield
 
-# %% ../../nbs/core/parallel.ipynb #c5e4cdff
+# %% ../../nbs/core/parallel.ipynb #3c0e88f3
 def fan_out(
     function: Callable[[_Item], _Result],
     items: Iterable[_Item],
@@ -111,8 +122,8 @@ def fan_out(
             # joblib parks a large argument on one worker, where it would die with it. A bound one is safe.
             bound = (joblib.delayed(partial(_run_task, function, item, True))() for item in items)
             return _gather(joblib.Parallel(return_as="generator", batch_size=1)(bound), len(items))
-    # A worker process limits its own libraries as it starts.
-    with threadpool_limits(1), joblib.parallel_config("loky", inner_max_num_threads=1):
-        backend = "threading" if prefer == "threads" else None
+    own_process = prefer == "processes" and thread_budget() > 1
+    with _one_thread(), joblib.parallel_config("loky", inner_max_num_threads=1):
+        backend = None if own_process else "threading"
         pool = joblib.Parallel(thread_budget(), backend=backend, max_nbytes=None, return_as="generator")
-        return _gather(pool(task(function, item, False) for item in items), len(items))
+        return _gather(pool(task(function, item, own_process) for item in items), len(items))
