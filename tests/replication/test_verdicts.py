@@ -1,0 +1,90 @@
+"""The path from scores to a verdict, on cases whose answer is known."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from tobrep.core.paper import PAPERS
+from tobrep.learn.intervals import Estimate, over_groups, over_splits
+from tobrep.learn.scores import rmse
+from tobrep.learn.splits import group_folds
+from tobrep.replication.claims import Claim, read_published, verdict, weigh
+
+NAN = float("nan")
+
+
+@pytest.mark.parametrize(
+    ("interval", "side", "expected"),
+    [
+        ((1, 2), {"above": 0}, "supported"),
+        ((-2, -1), {"above": 0}, "contradicted"),
+        ((-1, 2), {"above": 0}, "inconclusive"),
+        ((0, 0), {"above": 0}, "inconclusive"),
+        ((1, 2), {"below": 0}, "contradicted"),
+        ((-0.5, 0.5), {"above": -1, "below": 1}, "supported"),
+        ((0.5, 1.5), {"above": -1, "below": 1}, "inconclusive"),
+        ((1.5, 2), {"above": -1, "below": 1}, "contradicted"),
+        ((NAN, NAN), {"above": 0}, "inconclusive"),
+        ((-np.inf, np.inf), {"above": 0}, "inconclusive"),
+    ],
+)
+def test_sides(interval, side, expected):
+    assert verdict(Claim("method", ""), Estimate(1, *interval), "public", "full", **side) == expected
+
+
+def test_a_figure_or_a_claim_without_evidence_is_never_decided():
+    assert verdict(Claim("figure", ""), Estimate(2, 1, 3), "mine", "full", above=0) == "not comparable"
+    assert verdict(Claim("method", ""), None, "public", "full", above=0) == "not comparable"
+
+
+def test_a_claim_without_a_side_is_an_error():
+    with pytest.raises(ValueError, match="needs a side"):
+        verdict(Claim("method", ""), Estimate(2, 1, 3), "public", "full")
+
+
+def line_errors(X, y, train, test):
+    """The errors of two straight lines, one on each column of X."""
+    return np.array([np.polyval(np.polyfit(x[train], y[train], 1), x[test]) - y[test] for x in X.T])
+
+
+def verdicts_over_splits(second_weight, overlap):
+    rng, found = np.random.default_rng(0), Counter()
+    for _ in range(150):
+        X = rng.normal(size=(100, 2))
+        y = X @ [1, second_weight] + rng.normal(size=100)
+        orders = [rng.permutation(100) for _ in range(20)]
+        gains = [np.diff(rmse(0, line_errors(X, y, order[:70], order[70:]))) for order in orders]
+        found[weigh(over_splits(np.ravel(gains), overlap), above=0)] += 1
+    return found
+
+
+def test_equal_models_are_rarely_told_apart_over_splits():
+    assert verdicts_over_splits(1, overlap=30 / 70)["inconclusive"] >= 135
+    assert verdicts_over_splits(1, overlap=0)["inconclusive"] < 100  # what the correction is for
+
+
+def test_a_better_model_is_found():
+    assert verdicts_over_splits(0, overlap=30 / 70)["supported"] >= 135
+
+
+@pytest.mark.parametrize("n_groups", [4, 20])
+def test_equal_models_are_rarely_told_apart_over_groups(n_groups):
+    rng, groups, found = np.random.default_rng(0), np.repeat(np.arange(n_groups), 20), Counter()
+    for _ in range(150):
+        X = rng.normal(size=(len(groups), 2)) + 0.5 * rng.normal(size=(n_groups, 2))[groups]
+        y = X.sum(axis=1) + rng.normal(size=len(groups))
+        errors = np.empty((2, len(y)))
+        for train, test in group_folds(groups):
+            errors[:, test] = line_errors(X, y, train, test)
+        gain = over_groups(lambda rows, e=errors: np.diff(rmse(0, e[:, rows])), groups, draws=60)
+        found[weigh(gain, above=0)] += 1
+    assert found["inconclusive"] >= 135
+
+
+def test_all_46_claims_are_on_record():
+    claims = {paper: read_published(paper)["claims"] for paper in PAPERS}
+    numbers = {paper: {int(n.rstrip("abcdefghijklmn")) for n in claims[paper]} for paper in PAPERS}
+    counts = {"maturity": 13, "curing": 8, "threshing": 8, "redrying": 7, "hyperspectral": 10}
+    assert numbers == {paper: set(range(1, count + 1)) for paper, count in counts.items()}
+    assert {c.kind for paper in PAPERS for c in claims[paper].values()} == {"figure", "subject", "method"}
