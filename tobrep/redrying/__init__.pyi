@@ -1,0 +1,2 @@
+from .model import pca_bp as pca_bp
+from .simulate import simulate_log as simulate_log

@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from tobrep.core.errors import InputError
+from tobrep.core.settings import load_settings
+from tobrep.redrying import held_out
+from tobrep.redrying.data import load, read_dryer
+from tobrep.redrying.simulate import simulate_log
+
+SETTINGS = load_settings("redrying").but(minutes=600, repeats=2, folds=2)
+
+
+def r_squared_by_model(log):
+    forecasts = held_out.with_fit(held_out.forecast(log, SETTINGS, few=False), log, SETTINGS)
+    return held_out.score_table(forecasts)["R²"]
+
+
+def test_shuffled_labels_fall_to_chance():
+    log = load(SETTINGS)
+    shuffled = replace(log, moisture=np.random.default_rng(0).permutation(log.moisture))
+    assert r_squared_by_model(log)["tobrep fit"] > 0.5
+    assert (r_squared_by_model(shuffled) < 0.03).all()
+
+
+def test_a_log_that_runs_newest_first_is_put_in_order(tmp_path):
+    simulate_log(600)[::-1].to_excel(tmp_path / "log.xlsx", index=False)
+    assert_array_equal(load(SETTINGS.but(data=str(tmp_path / "log.xlsx"))).records, load(SETTINGS).records)
+
+
+def test_a_short_log_is_refused(tmp_path):
+    simulate_log(12).to_csv(tmp_path / "log.csv", index=False)
+    with pytest.raises(InputError, match="has 12 rows"):
+        load(SETTINGS.but(data=str(tmp_path)))
+
+
+def test_the_dryers_lags_line_up(public):
+    raw, log = np.loadtxt(public("dryer/dryer2.dat")), read_dryer()
+    assert log.records.shape == (865, 15)
+    assert_array_equal(log.records.iloc[0], raw[[2, 1, 0], 1:6].ravel())
+    assert log.moisture[0] == raw[2, 6]
