@@ -1,0 +1,55 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: reports test lint export lab docs bench results overview baseline
+
+reports: .venv/.installed  ## every table and figure: synthetic data, quick profile
+	$(BIN)/tobrep reproduce
+
+test: .venv/.installed  ## every notebook's examples and tests/; fails if the export is stale
+	$(BIN)/pytest --quiet --numprocesses 2
+
+lint: .venv/.installed
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+
+export: .venv/.installed  ## nbs/ to tobrep/
+	$(BIN)/ruff format .
+	$(BIN)/nbdev-export
+
+lab: .venv/.installed
+	$(INSTALL) ".[lab]"
+	$(BIN)/jupyter lab nbs/index.ipynb --ServerApp.root_dir=.
+
+docs: .venv/.installed  ## the notebooks as a site, in _docs/
+	@command -v quarto > /dev/null || { \
+	  echo "The site needs Quarto. Install it from https://quarto.org/docs/get-started/"; \
+	  echo "or with: conda install -c conda-forge quarto"; exit 1; }
+	PATH="$(CURDIR)/$(BIN):$$PATH" nbdev-docs
+
+bench: .venv/.installed  ## ours against the peers; keep the machine idle
+	$(INSTALL) ".[bench]"
+	$(BIN)/python benchmarks/run.py
+
+results: .venv/.installed  ## the committed results: the full profile on both data sources
+	$(BIN)/tobrep reproduce --profile full --data synthetic --out reports/synthetic
+	$(BIN)/tobrep reproduce --profile full --data public --out reports/public
+	$(MAKE) overview
+
+overview: .venv/.installed  ## reports/README.md, from the committed claims
+	$(BIN)/python -c "from tobrep.replication.overview import write_overview; write_overview()"
+
+baseline: .venv/.installed  ## what CI compares with; say in the commit why a metric moved
+	for data in synthetic public; do \
+	  $(BIN)/tobrep reproduce --data $$data --out .cache/baseline/$$data || exit; \
+	done
+	cd .cache/baseline && for file in */*/metrics.json; do \
+	  mkdir -p ../../reports/baseline/$${file%/*} && cp $$file ../../reports/baseline/$$file; \
+	done
+
+.venv/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) ".[dev]"
+	touch $@
