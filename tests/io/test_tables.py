@@ -313,6 +313,16 @@ def test_cells_as_excel_shows_them(tmp_path):
     assert times(table, "time").tolist() == [datetime(2024, 2, 1), datetime(2024, 2, 1, 8)]
 
 
+def test_cells_of_an_xls_as_excel_shows_them(tmp_path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("log")
+    for column, (name, value, code) in enumerate([("batch", 1, "000"), ("moisture", 0.121, "0.0%")]):
+        sheet.write(0, column, name)
+        sheet.write(1, column, value, xlwt.easyxf(num_format_str=code))
+    book.save(tmp_path / "log.xls")
+    assert read_table(tmp_path / "log.xls").to_numpy().tolist() == [["001", 12.1]]
+
+
 def test_several_sheets(tmp_path):
     def more(sheet):
         sheet.parent.create_sheet("notes", 0).append(["Sampled at the outlet"])

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['is_workbook', 'read_workbook']
 
-# %% ../../nbs/io/workbooks.ipynb #04446eb5
+# %% ../../nbs/io/workbooks.ipynb #a5d03da9
+import io
 import re
 import warnings
 import zipfile
@@ -17,6 +18,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xlrd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ..core.errors import InputError, check_name
@@ -64,7 +66,7 @@ def _choose_sheet(book: CalamineWorkbook, name: str | None) -> CalamineSheet:
         )
     return sheets[0]
 
-# %% ../../nbs/io/workbooks.ipynb #8c8ebf5a
+# %% ../../nbs/io/workbooks.ipynb #75ccd889
 def _uses_formats(archive: zipfile.ZipFile) -> bool:
     styles = archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
     custom = re.findall(rb'numFmtId="(\d+)" formatCode="(?:00+|[^"]*%[^"]*)"', styles)
@@ -72,19 +74,29 @@ def _uses_formats(archive: zipfile.ZipFile) -> bool:
     return not {b"9", b"10", *custom}.isdisjoint(in_cells)
 
 
-def _apply_formats(path: Path, name: str, rows: list[list[Any]]) -> None:
+def _xlsx_formats(path: Path, name: str, rows: int, columns: int) -> list[list[str]]:
     from openpyxl import load_workbook
 
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of features that it cannot keep
         sheet = load_workbook(file, read_only=True, data_only=True)[name]
-        for row, cells in zip(rows, sheet.iter_rows(1, len(rows), 1, len(rows[0])), strict=False):
-            for column, (value, cell) in enumerate(zip(row, cells, strict=False)):
-                if type(value) in (int, float):
-                    shown = re.sub(r'"[^"]*"|\\.', "", cell.number_format or "")
-                    if "%" in shown:
-                        row[column] = float(f"{100 * value:.15g}")
-                    elif re.fullmatch("00+", shown) and value == int(value):
-                        row[column] = f"{int(value):0{len(shown)}d}"
+        return [[cell.number_format or "" for cell in row] for row in sheet.iter_rows(1, rows, 1, columns)]
+
+
+def _xls_formats(path: Path, name: str) -> list[list[str]]:
+    book = xlrd.open_workbook(path, io.StringIO(), formatting_info=True)
+    codes = [book.format_map[style.format_key].format_str or "" for style in book.xf_list]
+    return [[codes[cell.xf_index] for cell in row] for row in book.sheet_by_name(name).get_rows()]
+
+# %% ../../nbs/io/workbooks.ipynb #556f984a
+def _apply_formats(rows: list[list[Any]], formats: list[list[str]]) -> None:
+    for row, codes in zip(rows, formats, strict=False):
+        for column, (value, code) in enumerate(zip(row, codes, strict=False)):
+            if type(value) in (int, float) and code != "General":
+                shown = re.sub(r'"[^"]*"|\\.', "", code)
+                if "%" in shown:
+                    row[column] = float(f"{100 * value:.15g}")
+                elif re.fullmatch("00+", shown) and value == int(value):
+                    row[column] = f"{int(value):0{len(shown)}d}"
 
 
 def _text(value: Any) -> str:
@@ -93,18 +105,20 @@ def _text(value: Any) -> str:
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
-# %% ../../nbs/io/workbooks.ipynb #7f68f166
+# %% ../../nbs/io/workbooks.ipynb #0bca6c32
 def _read_rows(path: Path, name: str | None) -> list[list[Any]]:
-    formatted = False
-    if path.read_bytes().startswith(b"PK"):
+    formatted, zipped = False, path.read_bytes().startswith(b"PK")
+    if zipped:
         with zipfile.ZipFile(path) as archive:
             _check_archive(archive)
             formatted = _uses_formats(archive)
     with path.open("rb") as file:
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), name)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    if formatted and rows:
-        _apply_formats(path, sheet.name, rows)
+    if not zipped:
+        _apply_formats(rows, _xls_formats(path, sheet.name))
+    elif formatted and rows:
+        _apply_formats(rows, _xlsx_formats(path, sheet.name, len(rows), len(rows[0])))
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
         for row in rows[top + 1 : bottom + 1]:
             if left == right < len(row):
@@ -123,7 +137,7 @@ def read_workbook(path: Path, sheet: str | None = None) -> tuple[Layout, pd.Data
     "The layout of a sheet, and the rows under its header by row number. Columns are numbers or raw text."
     try:
         rows = _read_rows(path, sheet)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
+    except (CalamineError, xlrd.XLRDError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
         raise InputError(f"it is damaged, locked with a password, or not a workbook ({error}).") from error
     layout = find_layout([list(map(_text, row)) for row in rows[:HEAD_ROWS]])
     index = pd.RangeIndex(layout.start + 1, len(rows) + 1)
