@@ -8,3 +8,7 @@ from .oven import oven_moisture as oven_moisture
 from .smoothing import savitzky_golay as savitzky_golay
 from .spectra import mean_spectrum as mean_spectrum
 from .maps import moisture_map as moisture_map
+from .cars import CARS as CARS
+from .loadings import PCALoadings as PCALoadings
+from .pls import TunedPLS as TunedPLS
+from .uve import UVE as UVE

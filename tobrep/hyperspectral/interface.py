@@ -107,7 +107,7 @@ def _map_stems(names: Sequence[str], folder: Path | None) -> Sequence[Path | Non
     ]
     return [folder and folder / stem for stem in (stems if len(set(stems)) == len(stems) else names)]
 
-# %% ../../nbs/hyperspectral/interface.ipynb #3007835b
+# %% ../../nbs/hyperspectral/interface.ipynb #a699c404
 EXAMPLE = """Simulated strips: ENVI cubes of raw counts, white and dark references, and moisture in percent.
 cubes/ and labels.csv are a drying trial to learn from; line/ holds new strips, with line-labels.csv. Try:
 
@@ -121,7 +121,7 @@ class Hyperspectral(Paper):
     "Wei 2024: moisture from near-infrared cubes."
 
     headline = "ae-birnn"
-    on_request = ("ae-birnn",)
+    on_request = ("ae-birnn", "kernel")
     options = ("white", "dark", "overlays", "maps", "band")
     suffixes = CUBE_SUFFIXES
 
@@ -139,7 +139,6 @@ class Hyperspectral(Paper):
 
     def candidates(self, task: Task) -> dict[str, BaseEstimator]:
         from tobrep.hyperspectral.candidates import PaperModel, spectral_candidates
-
         from tobrep.learn.selection import standard_candidates
 
         bands = wavelength_columns(pd.DataFrame(columns=list(task.inputs)))

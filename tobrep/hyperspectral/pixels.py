@@ -104,7 +104,7 @@ def pixel_blocks(mask: Mask, most: int = 32_768) -> Iterator[slice]:
     stops = np.unique(np.searchsorted(so_far, shares) + 1).tolist()
     return map(slice, [0, *stops], stops)
 
-# %% ../../nbs/hyperspectral/pixels.ipynb #dfdd0687
+# %% ../../nbs/hyperspectral/pixels.ipynb #8ca019b1
 def denoise(spectra: Floats) -> Floats:
     "`spectra` with only the variation that stands above their noise. Too few to tell are left alone."
     count, bands = spectra.shape
@@ -116,7 +116,8 @@ def denoise(spectra: Floats) -> Floats:
     floor = 50 * np.finfo(spectra.dtype).eps * np.trace(covariance) / bands  # the rounding in `covariance`
     if not floor:
         return spectra
-    noise = np.diag(np.linalg.inv(covariance + floor * np.eye(bands))) ** -0.5
+    values, vectors = np.linalg.eigh(covariance)
+    noise = (vectors**2 @ (1 / np.maximum(values, floor))) ** -0.5
     beside = np.pad(noise, 1, mode="reflect")
     noise = np.minimum(noise, 2 * np.maximum(beside[:-2], beside[2:]))
     values, vectors = np.linalg.eigh(covariance / np.outer(noise, noise))

@@ -1,0 +1,137 @@
+"""From a raw cube of 640 x 640 x 512 to its mean spectrum, and to a moisture map."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from harness import Race
+from numpy.testing import assert_allclose
+from scipy.ndimage import uniform_filter
+from scipy.signal import savgol_filter
+from scipy.stats import zscore
+from skimage.filters import threshold_otsu
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.pipeline import Pipeline
+from spectral.io import envi
+
+from tobrep.core.arrays import Floats, Mask
+from tobrep.core.paper import Task
+from tobrep.hyperspectral.calibration import open_scan, read_references
+from tobrep.hyperspectral.interface import PAPER
+from tobrep.hyperspectral.leaf import find_leaf
+from tobrep.hyperspectral.maps import moisture_map
+from tobrep.hyperspectral.pixels import denoise, pixel_blocks
+from tobrep.hyperspectral.simulate import Camera, drying_trial, line_trial, write_scenes
+from tobrep.hyperspectral.spectra import measure_cube
+from tobrep.learn.selection import compare, default_candidates, fit_choice
+
+
+def mask_band(image: Any) -> int:
+    return int(np.abs(np.array(image.bands.centers) - 1038).argmin())
+
+
+def peer_mask(plane: Floats) -> Mask:
+    grey = np.round(255 * (plane - plane.min()) / np.ptp(plane)).astype(np.uint8)
+    return np.asarray(grey > threshold_otsu(grey))
+
+
+def loaded_pixels(path: Path, white: Floats, dark: Floats) -> tuple[Mask, Floats]:
+    """Spectral Python as it is commonly used: load the cube, correct it, and pick the leaf's pixels."""
+    image = envi.open(path)
+    cube = np.asarray(image.load()) - dark
+    cube /= white - dark
+    mask = peer_mask(cube[..., mask_band(image)])
+    return mask, cube[mask]
+
+
+def mapped_pixels(path: Path, white: Floats, dark: Floats) -> tuple[Mask, Floats]:
+    """Spectral Python at its fastest: a memory map, single precision, and only leaf pixels corrected."""
+    image = envi.open(path)
+    cube, span, band = image.open_memmap(), white - dark, mask_band(image)
+    mask = peer_mask((cube[..., band] - dark[:, band]) / span[:, band])
+    columns = np.nonzero(mask)[1]
+    spectra = cube[mask] - dark[columns]
+    spectra /= span[columns]
+    return mask, spectra
+
+
+def peer_mean(pixels: Callable[[], tuple[Mask, Floats]]) -> Floats:
+    return np.asarray(pixels()[1].mean(axis=0, dtype=float))
+
+
+def peer_predict(model: Any, spectra: Floats) -> Floats:
+    """Any of the fitted default models, after binning, evaluated with SciPy and scikit-learn."""
+    if isinstance(model, Pipeline):
+        if len(model) > 1:
+            absorbance = -np.log10(np.maximum(spectra, model[0].floor_))
+            spectra = zscore(savgol_filter(absorbance, 5, 2, deriv=1), axis=1)
+        return peer_predict(model[-1], spectra)
+    if hasattr(model, "model_"):
+        return peer_predict(model.model_, spectra)
+    if hasattr(model, "members_"):
+        return np.asarray(np.mean([peer_predict(member, spectra) for member in model.members_], axis=0))
+    if hasattr(model, "centres_"):
+        spectra = rbf_kernel((spectra - model.mean_) / model.scale_, model.centres_, model.gamma_)
+    return np.ravel(spectra @ (model.coef_ if hasattr(model, "coef_") else model.weights_) + model.intercept_)
+
+
+def peer_map(pixels: Callable[[], tuple[Mask, Floats]], model: Any) -> Floats:
+    """The same steps as ours. Denoising is plain NumPy, so both sides share that function."""
+    mask, spectra = pixels()
+    binned = spectra @ model[0].matrix().astype(np.float32)
+    blocks = np.split(binned, np.cumsum([mask[lines].sum() for lines in pixel_blocks(mask)])[:-1])
+    values = np.zeros(mask.shape)
+    values[mask] = np.concatenate([peer_predict(model[1:], denoise(block)) for block in blocks])
+    total, count = (uniform_filter(image, 3, mode="constant") for image in (values, mask * 1.0))
+    return np.where(mask, total / np.where(mask, count, 1), np.nan)
+
+
+def default_model(folder: Path) -> tuple[str, Any]:
+    """What `tobrep fit` keeps for the simulated drying trial."""
+    labels = write_scenes(folder, drying_trial(), Camera(size=32))
+    references = read_references(folder / "white.hdr", folder / "dark.hdr")
+    spectra = pd.concat(measure_cube(folder / "cubes" / file, references) for file in labels["file"])
+    task = Task(tuple(spectra), "moisture")
+    X, y, groups = spectra.to_numpy(), labels["moisture"].to_numpy(), labels["sample"].to_numpy()
+    candidates = default_candidates(PAPER, task)
+    name = compare(candidates, X, y, task, groups).choice
+    return name, fit_choice(candidates[name], X, y, groups)[0]
+
+
+def races(folder: Path) -> Iterator[Race]:
+    name, model = default_model(folder / "trial")
+    camera = Camera(size=640)
+    path = folder / "cubes" / write_scenes(folder, line_trial(groups=1), camera)["file"][0]
+    # Either side reads the references once for a whole batch, so that is not timed.
+    files = folder / "white.hdr", folder / "dark.hdr"
+    references = read_references(*files)
+    white, dark = (np.ascontiguousarray(envi.open(file).open_memmap().mean(axis=0), "f4") for file in files)
+
+    def our_map() -> Floats:
+        scan = open_scan(path, references)
+        return moisture_map(scan, find_leaf(scan).mask, model, camera.wavelengths)
+
+    for manner, read in {"load()": loaded_pixels, "memory map, leaf only": mapped_pixels}.items():
+        pixels = partial(read, path, white, dark)
+        yield Race(
+            work="Cube of 640 x 640 x 512 to its mean spectrum",
+            peer=f"Spectral Python ({manner}) and NumPy",
+            target=10,
+            ours=lambda: measure_cube(path, references).iloc[0],
+            theirs=partial(peer_mean, pixels),
+            agree=lambda ours, theirs: assert_allclose(ours, theirs, rtol=1e-5),
+            rounds=3,
+        )
+        yield Race(
+            work="Raw cube to moisture map, default model",
+            peer=f"Spectral Python ({manner}), SciPy and scikit-learn",
+            target=10,
+            ours=our_map,
+            theirs=partial(peer_map, pixels, model),
+            agree=lambda ours, theirs: assert_allclose(ours, theirs, atol=0.05),  # points of moisture
+            rounds=3,
+            note=lambda seconds: f"`{name}`; {9 / seconds:.0f}x faster than the camera's 9 s scan",
+        )
