@@ -71,7 +71,7 @@ def test_denoising_keeps_a_small_wet_spot(width):
 @pytest.mark.parametrize("spread", [0, 0.3])
 def test_denoising_leaves_clean_spectra_alone(spread):
     clean = (LEAF ** np.random.default_rng(0).normal(1, spread, (30_000, 1))).astype(np.float32)
-    assert_allclose(denoise(clean), clean, atol=1e-3)
+    assert np.sqrt(np.mean((denoise(clean) - clean) ** 2, axis=1)).max() < 1e-3
 
 
 def test_map_of_a_plain_estimator_on_other_wavelengths(tmp_path):

@@ -188,7 +188,7 @@ def test_each_cube_counts_once_and_references_not_at_all(tmp_path):
 def test_overlays_of_namesakes_are_both_kept(tmp_path):
     for folder in ("dry", "wet"):
         measure_cube(write(tmp_path / folder / "1.hdr", scene()), overlays=tmp_path / "overlays")
-    assert len(list(tmp_path.glob("overlays/*.png"))) == 2
+    assert len(list(tmp_path.glob("overlays/*"))) == 2
 
 
 def test_measuring_loads_no_modelling_library():

@@ -104,7 +104,7 @@ def pixel_blocks(mask: Mask, most: int = 32_768) -> Iterator[slice]:
     stops = np.unique(np.searchsorted(so_far, shares) + 1).tolist()
     return map(slice, [0, *stops], stops)
 
-# %% ../../nbs/hyperspectral/pixels.ipynb #8ca019b1
+# %% ../../nbs/hyperspectral/pixels.ipynb #d48dd243
 def denoise(spectra: Floats) -> Floats:
     "`spectra` with only the variation that stands above their noise. Too few to tell are left alone."
     count, bands = spectra.shape
@@ -124,5 +124,8 @@ def denoise(spectra: Floats) -> Floats:
     kept = vectors[:, values > 2 * (1 + np.sqrt(bands / count)) ** 2]
     into, back = (kept / noise[:, None]).astype(spectra.dtype), (kept.T * noise).astype(spectra.dtype)
     result = (centred @ into) @ back
+    centred -= result
+    unusual = np.square(centred, out=centred) @ (noise**-2).astype(spectra.dtype) > 4 * bands
     result += mean
+    result[unusual] = spectra[unusual]
     return np.asarray(result)

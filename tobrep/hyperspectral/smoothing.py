@@ -28,8 +28,8 @@ def smoothing_matrix(bands: int, window: int = 5, order: int = 3, derivative: in
     matrix *= factorial(derivative) / window**derivative
     return matrix
 
-# %% ../../nbs/hyperspectral/smoothing.ipynb #a52e8d3b
+# %% ../../nbs/hyperspectral/smoothing.ipynb #393eb5bf
 def savitzky_golay(spectra: Floats, window: int = 5, order: int = 3, derivative: int = 0) -> Floats:
     "Smooth or differentiate `spectra` along their last axis. Single precision stays single."
     matrix = smoothing_matrix(spectra.shape[-1], window, order, derivative)
-    return spectra @ matrix.astype(np.result_type(spectra, np.float32))
+    return np.asarray(spectra @ matrix.astype(np.result_type(spectra, np.float32)))

@@ -80,13 +80,13 @@ def mean_spectrum(scan: Scan, mask: Mask) -> Floats:
     reflectance, number = np.sum(sums, axis=0)
     return np.asarray(reflectance / np.where(number > 0, number, np.nan))
 
-# %% ../../nbs/hyperspectral/spectra.ipynb #82a9c9be
-def _write_overlay(leaf: Leaf, path: Path) -> None:
-    from tobrep.vision.overlays import write_overlay
+# %% ../../nbs/hyperspectral/spectra.ipynb #94c6e1d9
+def _write_overlay(leaf: Leaf, cube: Path, folder: Path) -> None:
+    from tobrep.vision.overlays import overlay_path, write_overlay
 
     zoom = max(1, 400 // max(leaf.mask.shape))
     larger = np.ix_(*(np.arange(size * zoom) // zoom for size in leaf.mask.shape))
-    write_overlay(path, np.dstack([leaf.grey[larger]] * 3), leaf.mask[larger])
+    write_overlay(overlay_path(folder, cube), np.dstack([leaf.grey[larger]] * 3), leaf.mask[larger])
 
 
 def measure_cube(
@@ -96,7 +96,7 @@ def measure_cube(
     scan = open_scan(path, references)
     name, leaf = scan.cube.name, find_leaf(scan)
     if overlays:
-        _write_overlay(leaf, overlays / f"{path.parent.name}-{path.stem}.png")
+        _write_overlay(leaf, path, overlays)
     spectrum = mean_spectrum(scan, leaf.mask)
     check_not_empty(name, scan.wavelengths, spectrum, leaf.fills_frame)
     if empty := int(np.isnan(spectrum).sum()):
