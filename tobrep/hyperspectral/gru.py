@@ -43,7 +43,7 @@ def _zeros(rows: int, columns: int) -> Floats:
     matrix.fill(0)
     return matrix
 
-# %% ../../nbs/hyperspectral/gru.ipynb #aaef7ce9
+# %% ../../nbs/hyperspectral/gru.ipynb #64c0dee5
 class _CompiledGRU(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -55,9 +55,10 @@ class _CompiledGRU(torch.autograd.Function):
         packed.ravel()[places] = np.concatenate([w.numpy(force=True) for w in weights], axis=None)
         inputs = spectra.numpy().T.copy().reshape(-1, 1)
         ctx.sweeps, ctx.sizes, ctx.shapes = [], (hidden, layers), [w.shape for w in weights]
-        # One block: the allocator reuses it, where it would hand many smaller ones back to the system.
         n_states, n_gates = (bands + 2) * rows, bands * rows if keep else rows
-        for layer, memory in enumerate(np.split(scratch(layers * (n_states + 4 * n_gates), 2 * H), layers)):
+        # One block: the allocator reuses it, where it would hand many smaller ones back to the system.
+        block = scratch(layers * (n_states + 4 * n_gates), 2 * H)
+        for layer, memory in enumerate(block.reshape(layers, -1, 2 * H)):
             states = memory[:n_states]
             states[:rows] = states[-rows:] = 0
             for direction, gates in enumerate(memory[n_states:].reshape(2, n_gates, 4 * H)):
@@ -82,12 +83,15 @@ class _CompiledGRU(torch.autograd.Function):
         for layer in reversed(range(layers)):
             d_inputs = _zeros(*d_states.shape) if layer else _zeros(0, 0)
             for sweep in (2 * layer, 2 * layer + 1):
-                sweep_backward(*ctx.sweeps[sweep], d_states, d_packed[matrices[sweep]], d_inputs)
+                weights, inputs, states, gates, direction = ctx.sweeps[sweep]
+                sweep_backward(
+                    weights, inputs, states, gates, direction, d_states, d_packed[matrices[sweep]], d_inputs
+                )
             d_states = d_inputs
         parts = torch.from_numpy(d_packed.take(places)).split([shape.numel() for shape in ctx.shapes])
         return None, None, None, None, *map(Tensor.view, parts, ctx.shapes)
 
-# %% ../../nbs/hyperspectral/gru.ipynb #3b7d0a7d
+# %% ../../nbs/hyperspectral/gru.ipynb #05370ab2
 def run_torch_gru(gru: nn.GRU, spectra: Tensor) -> tuple[Tensor, Tensor]:
     "What `run_gru` returns, computed by torch."
     states, final = gru(spectra.T[:, :, None].contiguous())
@@ -99,5 +103,5 @@ def run_gru(gru: nn.GRU, spectra: Tensor) -> tuple[Tensor, Tensor]:
     if not spectra.is_cpu or spectra.dtype != torch.float32 or spectra.requires_grad:
         return run_torch_gru(gru, spectra)
     settings = gru.hidden_size, gru.num_layers, torch.is_grad_enabled()
-    states, final = _CompiledGRU.apply(spectra, *settings, *gru.parameters())
+    states, final = _CompiledGRU.apply(spectra, *settings, *gru.parameters())  # type: ignore[no-untyped-call]
     return states, final

@@ -5,81 +5,89 @@
 # %% auto #0
 __all__ = ['multiply_add', 'add_rows']
 
-# %% ../../nbs/hyperspectral/products.ipynb #df0fa74b
+# %% ../../nbs/hyperspectral/products.ipynb #8657d5e9
 from itertools import product
 from typing import Any
 
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from ..core.arrays import Floats, compiled
-from .simd import LANES, address, load, read, repeat, store, write
+from .simd import LANES, address, hint, intrinsic, load, read, repeat, store, write
 
-# %% ../../nbs/hyperspectral/products.ipynb #571b714f
-@intrinsic(prefer_literal=True)
-def _block(
-    typing: Any, out: Any, start: Any, left: Any, right: Any, row: Any, column: Any, height: Any, width: Any
-) -> Any:
-    "Compute `height` rows by `width` vectors of `out`, from its entry at `row` and `column`."
+# %% ../../nbs/hyperspectral/products.ipynb #22d521db
+_CACHE_LINE = 16  # floats
+
+
+@intrinsic
+def _block(typing: Any, matrices: Any, row: Any, column: Any, height: Any, width: Any, fetched: Any) -> Any:
+    "Compute `height` rows by `width` vectors of `out`; prefetch `upcoming` from entry `fetched` on."
+    out, start, left, right, upcoming = range(5)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def at(argument: int, i: Any, j: Any) -> Any:
-            return address(context, builder, signature.args[argument], values[argument], i, j)
+        arrays, top, first, _, _, fetched = values
+        arrays = cgutils.unpack_tuple(builder, arrays)
+        fields = [context.make_array(matrices[m])(context, builder, arrays[m]) for m in range(5)]
 
-        top, first = values[4:6]
+        def at(matrix: int, i: Any, j: Any) -> Any:
+            return address(context, builder, matrices[matrix], arrays[matrix], i, j)
+
         rows = [builder.add(top, top.type(i)) for i in range(height.literal_value)]
-        columns = [builder.add(first, first.type(j * LANES)) for j in range(width.literal_value)]
+        columns = [builder.add(first, top.type(j * LANES)) for j in range(width.literal_value)]
         sums = {
-            (i, j): cgutils.alloca_once_value(builder, read(builder, at(1, i, j)))
+            (i, j): cgutils.alloca_once_value(builder, read(builder, at(start, i, j)))
             for i, j in product(rows, columns)
         }
-        depth = builder.extract_value(context.make_array(right)(context, builder, values[3]).shape, 0)
-        with cgutils.for_range(builder, depth) as k:
-            vectors = {j: read(builder, at(3, k.index, j)) for j in columns}
+        in_range = builder.icmp_signed("<", fetched, fields[upcoming].nitems)
+        cursor = builder.select(in_range, builder.gep(fields[upcoming].data, [fetched]), fields[out].data)
+        pace = builder.select(in_range, top.type(_CACHE_LINE), top.type(0))
+        with cgutils.for_range(builder, builder.extract_value(fields[right].shape, 0)) as k:
+            vectors = {j: read(builder, at(right, k.index, j)) for j in columns}
             for i in rows:
-                factor = repeat(builder, builder.load(at(2, i, k.index)))
+                factor = repeat(builder, builder.load(at(left, i, k.index)))
                 for j in columns:
                     term = builder.fmul(factor, vectors[j], flags=["contract"])
                     builder.store(
                         builder.fadd(builder.load(sums[i, j]), term, flags=["contract"]), sums[i, j]
                     )
+            hint(builder, builder.gep(cursor, [builder.mul(k.index, pace)]))
         for (i, j), total in sums.items():
-            write(builder, at(0, i, j), builder.load(total))
+            write(builder, at(out, i, j), builder.load(total))
 
-    return types.void(out, start, left, right, types.intp, types.intp, height, width), emit
+    return types.void(matrices, types.intp, types.intp, height, width, types.intp), emit
 
-# %% ../../nbs/hyperspectral/products.ipynb #f3e83e43
+# %% ../../nbs/hyperspectral/products.ipynb #c4f398e8
 _TALL = LANES // 2
 
 
 @compiled(inline="always")  # so that `width` is a constant
-def _strip(out: Floats, start: Floats, left: Floats, right: Floats, column: int, width: int) -> None:
-    row = 0
-    while row + _TALL <= len(out):
-        _block(out, start, left, right, row, column, _TALL, width)
-        row += _TALL
-    while row + 4 <= len(out):
-        _block(out, start, left, right, row, column, 4, width)
-        row += 4
-    while row < len(out):
-        _block(out, start, left, right, row, column, 1, width)
-        row += 1
+def _tile(matrices: tuple[Floats, ...], width: int) -> None:
+    (rows, columns), depth, fetched = matrices[0].shape, len(matrices[3]), 0
+    for column in range(0, columns, width * LANES):
+        row = 0
+        while row < rows:
+            if row + _TALL <= rows:
+                _block(matrices, row, column, _TALL, width, fetched)
+                row += _TALL
+            elif row + 4 <= rows:
+                _block(matrices, row, column, 4, width, fetched)
+                row += 4
+            else:
+                _block(matrices, row, column, 1, width, fetched)
+                row += 1
+            fetched += depth * _CACHE_LINE
 
 
-@compiled(signature_or_function="void(f4[:, :], f4[:, :], f4[:, :], f4[:, :])", _nrt=False)
-def multiply_add(out: Floats, start: Floats, left: Floats, right: Floats) -> None:
-    "Set `out = start + left @ right`. The rows of all but `left` must be contiguous, whole vectors."
-    vectors = out.shape[1] // LANES
+@compiled(signature_or_function="void(f4[:, :], f4[:, :], f4[:, :], f4[:, :], f4[:, :])", _nrt=False)
+def multiply_add(out: Floats, start: Floats, left: Floats, right: Floats, upcoming: Floats) -> None:
+    "Set `out = start + left @ right`. Except in `left`, rows must be contiguous and of whole vectors."
+    matrices, vectors = (out, start, left, right, upcoming), out.shape[1] // LANES
     if vectors % 3 == 0:
-        for column in range(0, out.shape[1], 3 * LANES):
-            _strip(out, start, left, right, column, 3)
+        _tile(matrices, 3)
     elif vectors % 2 == 0:
-        for column in range(0, out.shape[1], 2 * LANES):
-            _strip(out, start, left, right, column, 2)
+        _tile(matrices, 2)
     else:
-        for column in range(0, out.shape[1], LANES):
-            _strip(out, start, left, right, column, 1)
+        _tile(matrices, 1)
 
 # %% ../../nbs/hyperspectral/products.ipynb #9695352c
 @compiled(_nrt=False)

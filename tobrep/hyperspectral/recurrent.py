@@ -16,7 +16,7 @@ from ..core.errors import InputError, check_name
 from .gru import run_gru
 from .training import NetworkRegressor
 
-# %% ../../nbs/hyperspectral/recurrent.ipynb #c4e2bf42
+# %% ../../nbs/hyperspectral/recurrent.ipynb #0dbfc8ff
 def attention_weights(states: Tensor, query: Tensor) -> Tensor:
     "Rows × bands weights that sum to 1, from rows × bands × features states and a rows × features query."
     return torch.bmm(query[:, None], states.mT)[:, 0].softmax(dim=1)
@@ -24,6 +24,8 @@ def attention_weights(states: Tensor, query: Tensor) -> Tensor:
 
 def attend(states: Tensor, query: Tensor) -> Tensor:
     "The context: each row's states, averaged with its attention weights."
+    if not states.is_cpu:  # on CUDA the fused routine below rounds its gradients differently on every run
+        return torch.bmm(attention_weights(states, query)[:, None], states)[:, 0]
     keys = states[:, None]
     return nn.functional.scaled_dot_product_attention(query[:, None, None], keys, keys, scale=1)[:, 0, 0]
 
@@ -48,7 +50,7 @@ class RecurrentNetwork(nn.Module):
         # A matrix product would round a row differently in batches of different sizes.
         return (pooled * self.head.weight).sum(dim=1) + self.head.bias
 
-# %% ../../nbs/hyperspectral/recurrent.ipynb #cb136897
+# %% ../../nbs/hyperspectral/recurrent.ipynb #7cc4b3c5
 class AEBiRNN(NetworkRegressor):
     "Wei's attention-enhanced bidirectional GRU; `pooling='last'` gives the plain BiRNN."
 
@@ -72,8 +74,8 @@ class AEBiRNN(NetworkRegressor):
         return RecurrentNetwork(self.hidden_size, self.num_layers, self.pooling)
 
     def _piece_rows(self) -> int:
-        "Whole eights of rows, few enough that what the backward pass needs (10 MB) stays in cache."
-        return 8 * max(1, 2**15 // int(self.n_features_in_ * self.hidden_size * self.num_layers))
+        "Whole eights of rows, few enough that what the backward pass needs (20 MB) stays in cache."
+        return 8 * int(np.clip(2**16 // (self.n_features_in_ * self.hidden_size * self.num_layers), 1, 7))
 
     def attention(self, X: ArrayLike) -> Floats:
         "The weight that each spectrum gives to each band; a row sums to 1."

@@ -19,7 +19,7 @@ def scratch(rows: int, columns: int) -> Floats:
     first = -memory.ctypes.data % 64 // 4
     return memory[first : first + rows * columns].reshape(rows, columns)
 
-# %% ../../nbs/hyperspectral/sweeps.ipynb #631dbd9d
+# %% ../../nbs/hyperspectral/sweeps.ipynb #c510e9a2
 @compiled(_nrt=False)  # no reference counts on the many views
 def _forward(
     weights: Floats,
@@ -38,14 +38,13 @@ def _forward(
         first = len(inputs) - rows - step if direction else step
         h, new = states[first + before :], states[first + rows :]
         kept = gates[first % len(gates) :]
-        multiply_add(xW, b, inputs[first : first + rows], weights[H:-2])
-        multiply_add(hU, c, h[:rows, half : half + H], weights[:H])
+        multiply_add(
+            xW, b, inputs[first : first + rows], weights[H:-2], inputs[max(first + ahead, 0) :][:rows]
+        )
+        multiply_add(hU, c, h[:rows, half : half + H], weights[:H], gates[max(first + ahead, 0) :][:rows])
         for i in range(rows):
             for j in range(0, 2 * H, LANES):
                 store(kept, i, j, sigmoid(load(xW, i, j) + load(hU, i, j)))
-                prefetch(kept, i + ahead, j)
-                prefetch(kept, i + ahead, 2 * H + j)
-                prefetch(inputs, first + i + 2 * ahead, j)
         for j in range(0, H, LANES):
             for i in range(rows):
                 r, z, u = load(kept, i, j), load(kept, i, H + j), load(hU, i, 2 * H + j)
@@ -60,9 +59,10 @@ def sweep_forward(weights: Floats, inputs: Floats, states: Floats, gates: Floats
     "Fill `gates` and one half of `states`. Direction 0 goes up the bands and 1 goes down."
     shape = (len(states) - len(inputs)) // 2, weights.shape[1]
     c, b = (np.ndarray(shape, np.float32, bias, strides=(0, 4)) for bias in weights[-2:])  # one row, repeated
-    _forward(weights, inputs, states, gates, direction, c, b, scratch(*shape), scratch(*shape))
+    hU, xW = scratch(2 * shape[0], shape[1]).reshape(2, *shape)
+    _forward(weights, inputs, states, gates, direction, c, b, hU, xW)
 
-# %% ../../nbs/hyperspectral/sweeps.ipynb #e4ca4a19
+# %% ../../nbs/hyperspectral/sweeps.ipynb #70fb04f0
 @compiled(_nrt=False)
 def _backward(
     transposed: Floats,
@@ -101,25 +101,19 @@ def _backward(
                     store(delta_h, i, j_z, d_z)
                     store(delta_x, i, j_n, d_n)
                     store(delta_h, i, j_n, d_n * r)
-                    for gate in range(4):
-                        prefetch(kept, i + ahead, gate * H + j)
                     prefetch(above, i + ahead, half + j)
                     prefetch(h, i + ahead, half + j)
-                    if len(d_inputs):
-                        for column in (j, j_z):
-                            prefetch(inputs, first + i, column)
-                            prefetch(d_inputs, first + i, column)
-            multiply_add(carried, carried, delta_h[band : band + rows], transposed[:, :H])
-        multiply_add(d_weights[:H], d_weights[:H], h[:size, half : half + H].T, delta_h[:size])
+            upcoming = gates[max(first + band + 2 * ahead, 0) :][:rows]
+            multiply_add(carried, carried, delta_h[band : band + rows], transposed[:, :H], upcoming)
+        x, d_x = inputs[first : first + size], d_inputs[first : first + size]
+        multiply_add(d_weights[:H], d_weights[:H], h[:size, half : half + H].T, delta_h[:size], x)
         add_rows(d_weights[-2:], delta_h[:size])
-        multiply_add(d_weights[H:-2], d_weights[H:-2], inputs[first : first + size].T, delta_x[:size])
+        multiply_add(d_weights[H:-2], d_weights[H:-2], x.T, delta_x[:size], d_x)
         add_rows(d_weights[-1:], delta_x[:size])
-        if len(d_inputs):
-            below = d_inputs[first : first + size]
-            multiply_add(below, below, delta_x[:size], transposed[:, H:])
+        multiply_add(d_x, d_x, delta_x[:size], transposed[:, H:], d_x[:0])
 
-# %% ../../nbs/hyperspectral/sweeps.ipynb #9a3d46d1
-_RUN_ROWS = 32
+# %% ../../nbs/hyperspectral/sweeps.ipynb #5d58fe1f
+_RUN_ROWS = 64
 
 
 def sweep_backward(
@@ -136,5 +130,5 @@ def sweep_backward(
     rows, H = (len(states) - len(inputs)) // 2, weights.shape[1] // 3
     transposed, carried = scratch(3 * H, H + d_inputs.shape[1]), scratch(rows, H)
     transposed[:], carried[:] = weights[: transposed.shape[1]].T, 0
-    deltas = (scratch(rows * max(1, _RUN_ROWS // rows), 3 * H) for _ in range(2))
+    deltas = scratch(2 * rows * max(1, _RUN_ROWS // rows), 3 * H).reshape(2, -1, 3 * H)
     _backward(transposed, inputs, states, gates, direction, d_states, carried, d_weights, d_inputs, *deltas)

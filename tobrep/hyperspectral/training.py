@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NetworkRegressor']
 
-# %% ../../nbs/hyperspectral/training.ipynb #f0631a3d
+# %% ../../nbs/hyperspectral/training.ipynb #a3e355c4
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
@@ -14,7 +14,6 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 from torch import Tensor, nn
@@ -22,7 +21,7 @@ from torch import Tensor, nn
 from ..core.arrays import Floats
 from ..learn.training import evaluate, first_weights, pick_device, train, weights_of, with_weights
 
-# %% ../../nbs/hyperspectral/training.ipynb #9943c856
+# %% ../../nbs/hyperspectral/training.ipynb #ec3c304b
 class NetworkRegressor(RegressorMixin, BaseEstimator, ABC):
     "A torch network from a spectrum to one quantity, as a scikit-learn estimator."
 
@@ -61,7 +60,8 @@ class NetworkRegressor(RegressorMixin, BaseEstimator, ABC):
         def watch(epoch: int) -> None:
             if validation is not None and (self.epochs - epoch) % max(1, self.epochs // 100) == 0:
                 guess = self._in_target_units(self._evaluate(network, watched, np.float32))
-                scores.append((epoch, float(np.mean((guess - truth) ** 2)), r2_score(truth, guess)))
+                error = np.mean((guess - truth) ** 2)
+                scores.append((epoch, error, 1 - error / np.var(truth)))
 
         self.loss_curve_ = self.target_scale_**2 * train(
             network,
@@ -94,7 +94,8 @@ class NetworkRegressor(RegressorMixin, BaseEstimator, ABC):
         def scaled(rows: Floats) -> Floats:
             return np.ascontiguousarray((rows - self.band_mean_) / self.band_scale_, dtype)
 
-        return evaluate(function, spectra, pick_device(self.device), self._piece_rows(), scaled)
+        rows = 2 * self._piece_rows()  # nothing is kept for a backward pass
+        return evaluate(function, spectra, pick_device(self.device), rows, scaled)
 
     def _in_target_units(self, outputs: Floats) -> Floats:
-        return outputs.astype(float) * self.target_scale_ + self.target_mean_
+        return np.asarray(outputs.astype(float) * self.target_scale_ + self.target_mean_)

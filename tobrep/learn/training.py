@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['Loss', 'pick_device', 'first_weights', 'with_weights', 'weights_of', 'evaluate', 'set_gradients', 'train']
 
-# %% ../../nbs/learn/training.ipynb #119ba120
+# %% ../../nbs/learn/training.ipynb #84165904
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -57,8 +58,8 @@ def weights_of(network: nn.Module) -> dict[str, Floats]:
     "A copy of the network's weights, as arrays."
     return {name: np.array(tensor.numpy(force=True)) for name, tensor in network.named_parameters()}
 
-# %% ../../nbs/learn/training.ipynb #3401af96
-_GPU_PIECE_FACTOR = 256
+# %% ../../nbs/learn/training.ipynb #a6d4b18c
+_GPU_PIECE_FACTOR = 64
 
 
 def _pieces(n_rows: int, piece_rows: int, device: torch.device) -> list[slice]:
@@ -82,7 +83,7 @@ def _piece_mapper(device: torch.device, n_pieces: int) -> Iterator[Callable[...,
         else:
             yield map
 
-# %% ../../nbs/learn/training.ipynb #2851a3f6
+# %% ../../nbs/learn/training.ipynb #14ad70a5
 def evaluate(
     function: Callable[[Tensor], Tensor],
     inputs: np.ndarray[Any, Any],
@@ -94,11 +95,17 @@ def evaluate(
 
     def run(piece: slice) -> Floats:
         with torch.inference_mode():
-            return function(torch.from_numpy(prepare(inputs[piece])).to(device)).numpy(force=True).copy()
+            return function(torch.from_numpy(prepare(inputs[piece])).to(device)).numpy(force=True)
 
     pieces = _pieces(len(inputs), piece_rows, device)
     with _piece_mapper(device, len(pieces)) as mapper:
-        return np.concatenate(list(mapper(run, pieces)))
+        # A pool queues all that it is given at once, and a map has tens of thousands of pieces.
+        rounds = (mapper(run, pieces[first : first + 512]) for first in range(0, len(pieces), 512))
+        for piece, part in zip(pieces, chain.from_iterable(rounds), strict=True):
+            if piece.start == 0:
+                outputs = np.empty((len(inputs), *part.shape[1:]), part.dtype)
+            outputs[piece] = part
+    return outputs
 
 # %% ../../nbs/learn/training.ipynb #38b21000
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -127,7 +134,7 @@ def set_gradients(
         parameter.grad = gradient.view_as(parameter)
     return total[0]
 
-# %% ../../nbs/learn/training.ipynb #bb77926f
+# %% ../../nbs/learn/training.ipynb #68cea6c1
 def train(
     network: nn.Module,
     loss: Loss,
@@ -155,4 +162,6 @@ def train(
                 curve[epoch].add_(mean, alpha=len(batch) / n_rows)
                 optimiser.step()
             after_epoch(epoch + 1)
+    if not curve[-1].isfinite():
+        raise InputError("Training diverged. Lower learning_rate, or scale the data.")
     return curve.numpy(force=True).astype(float)

@@ -1,0 +1,86 @@
+"""The compiled GRU against torch.nn.GRU in double precision."""
+
+import copy
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import example, given
+from hypothesis import strategies as st
+from torch import nn
+
+from tobrep.hyperspectral.gru import run_gru, run_torch_gru
+
+
+def seeded_gru(hidden, layers, random, gain=1.0):
+    gru = nn.GRU(1, hidden, layers, bidirectional=True)
+    for weights in gru.parameters():
+        weights.data[:] = torch.tensor(random.uniform(-gain, gain, weights.shape) / np.sqrt(hidden))
+    return gru
+
+
+def outputs_and_gradients(run, gru, spectra):
+    states, final = run(gru, spectra)
+    random = np.random.default_rng(1)
+    loss = sum((part * torch.tensor(random.normal(size=part.shape))).sum() for part in (states, final))
+    return states.detach(), final.detach(), *torch.autograd.grad(loss, list(gru.parameters()))
+
+
+def assert_agrees_with_torch(gru, spectra, tolerance=1e-5):
+    ours = outputs_and_gradients(run_gru, gru, spectra)
+    exact = outputs_and_gradients(run_torch_gru, copy.deepcopy(gru).double(), spectra.double())
+    for found, expected in zip(ours, exact, strict=True):
+        size = max(expected.abs().max().item(), 0.1)
+        torch.testing.assert_close(found.double(), expected, rtol=0, atol=tolerance * size)
+
+
+@given(hidden=st.integers(1, 50), layers=st.integers(1, 3), rows=st.integers(1, 21), bands=st.integers(1, 23))
+@example(hidden=32, layers=2, rows=4, bands=512)
+@example(hidden=48, layers=2, rows=77, bands=3)
+@example(hidden=80, layers=2, rows=13, bands=7)
+def test_outputs_and_gradients(hidden, layers, rows, bands):
+    random = np.random.default_rng(0)
+    spectra = torch.tensor(random.normal(size=(rows, bands)), dtype=torch.float32)
+    assert_agrees_with_torch(seeded_gru(hidden, layers, random), spectra)
+
+
+def test_saturated_gates_and_strided_input():
+    random = np.random.default_rng(0)
+    spectra = torch.tensor(random.normal(0, 30, (12, 10)), dtype=torch.float32).T[::2]
+    assert_agrees_with_torch(seeded_gru(9, 2, random, gain=3), spectra, tolerance=5e-5)
+
+
+def test_the_kernel_does_the_work_on_a_cpu(monkeypatch):
+    monkeypatch.setattr(nn.GRU, "forward", lambda *_: pytest.fail("torch's GRU ran"))
+    states, final = run_gru(nn.GRU(1, 4, bidirectional=True), torch.ones(2, 3))
+    assert (states.shape, final.shape) == ((2, 3, 8), (2, 8))
+
+
+def test_prediction_gives_the_same_bits_as_training_and_as_one_row_alone():
+    random = np.random.default_rng(0)
+    gru, spectra = seeded_gru(20, 2, random), torch.tensor(random.normal(size=(13, 9)), dtype=torch.float32)
+    states = run_gru(gru, spectra)[0]
+    with torch.no_grad():
+        assert torch.equal(run_gru(gru, spectra)[0], states)
+        assert torch.equal(run_gru(gru, spectra[3:4])[0], states[3:4])
+
+
+def test_gradient_with_respect_to_the_spectra():
+    gru, spectra = seeded_gru(4, 1, np.random.default_rng(0)), torch.ones(2, 5, requires_grad=True)
+    found, expected = (
+        torch.autograd.grad(run(gru, spectra)[1].sum(), spectra) for run in (run_gru, run_torch_gru)
+    )
+    torch.testing.assert_close(found, expected)
+
+
+def test_eight_lanes(tmp_path):
+    "Processors without AVX-512 get other vectors and other blocks."
+    script = (
+        f"import runpy; test = runpy.run_path({__file__!r}); from tobrep.hyperspectral.simd import LANES;"
+        "assert LANES == 8; test['test_outputs_and_gradients'].hypothesis.inner_test(19, 2, 7, 11)"
+    )
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | settings, check=True)
