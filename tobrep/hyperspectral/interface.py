@@ -51,14 +51,12 @@ def sample_cubes(found: Sequence[Path], references: Sequence[Path]) -> list[Path
         raise InputError("The only cubes among the inputs are the white and dark references.")
     return samples
 
-# %% ../../nbs/hyperspectral/interface.ipynb #02cd87cd
+# %% ../../nbs/hyperspectral/interface.ipynb #3e445552
 def _band(model: Fitted, asked: tuple[float, float] | None) -> tuple[float, float]:
     from tobrep.hyperspectral.uniformity import STANDARD_BAND
 
     typical = float(np.ravel(model.estimator.predict(model.domain.mean_[None]))[0])
     low, high = asked or np.divide(STANDARD_BAND, 100 if abs(typical) < 1 else 1)
-    if not low < high:
-        raise InputError(f"The band must run from low to high, not from {low:g} to {high:g}.")
     if asked and typical > 0 and (low > 20 * typical or high < typical / 20):
         warnings.warn(
             f"The band {low:g} to {high:g} is far from {model.task.target}, which is about {typical:.3g}. "

@@ -104,7 +104,7 @@ def pixel_blocks(mask: Mask, most: int = 32_768) -> Iterator[slice]:
     stops = np.unique(np.searchsorted(so_far, shares) + 1).tolist()
     return map(slice, [0, *stops], stops)
 
-# %% ../../nbs/hyperspectral/pixels.ipynb #d48dd243
+# %% ../../nbs/hyperspectral/pixels.ipynb #45c4fcc3
 def denoise(spectra: Floats) -> Floats:
     "`spectra` with only the variation that stands above their noise. Too few to tell are left alone."
     count, bands = spectra.shape
@@ -121,7 +121,8 @@ def denoise(spectra: Floats) -> Floats:
     beside = np.pad(noise, 1, mode="reflect")
     noise = np.minimum(noise, 2 * np.maximum(beside[:-2], beside[2:]))
     values, vectors = np.linalg.eigh(covariance / np.outer(noise, noise))
-    kept = vectors[:, values > 2 * (1 + np.sqrt(bands / count)) ** 2]
+    shares = np.interp(values / (1 + np.sqrt(bands / count)) ** 2, [1, 2], [0, 1])
+    kept = (vectors * np.sqrt(shares))[:, shares > 0]
     into, back = (kept / noise[:, None]).astype(spectra.dtype), (kept.T * noise).astype(spectra.dtype)
     result = (centred @ into) @ back
     centred -= result
