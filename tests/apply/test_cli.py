@@ -5,11 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tobrep
 from tobrep import cli
 from tobrep.apply.sources import RawOptions
+from tobrep.io.photos import write_photo
 
 HEAVY = {"numpy", "pandas", "scipy", "sklearn", "torch", "matplotlib", "numba", "cv2"}
 
@@ -75,3 +77,11 @@ def test_a_refusal_is_one_plain_line(batches, tobrep_cli, line, message):
     assert printed.startswith("Error: ")
     assert message in printed
     assert list(Path().iterdir()) == [Path("log.csv")]
+
+
+def test_measure_loads_no_model_library(tmp_path):
+    photo = np.full((40, 40, 3), 235, np.uint8)
+    photo[10:30, 10:30] = (70, 140, 50)
+    write_photo(tmp_path / "leaf.png", photo)
+    loaded = loaded_by("measure", "maturity", tmp_path / "leaf.png", "-o", tmp_path / "out.csv")[1]
+    assert not loaded & {"sklearn", "torch", "matplotlib"}

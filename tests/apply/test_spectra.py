@@ -21,10 +21,7 @@ def leaves(grid=GRID, count=60, seed=0):
 @pytest.fixture(scope="module")
 def model():
     table, moisture = leaves()
-    return tobrep.fit("hyperspectral", table.assign(moisture=moisture), "moisture", model=MODEL)
-
-
-MODEL = "ridge"
+    return tobrep.fit("hyperspectral", table.assign(moisture=moisture), "moisture", model="pls")
 
 
 def test_pure_noise_is_no_better_than_the_mean():
@@ -36,9 +33,13 @@ def test_pure_noise_is_no_better_than_the_mean():
 
 
 def test_another_grid_is_resampled(model):
-    table, moisture = leaves(np.linspace(1750, 880, 300), seed=1)
+    table, same_leaves = leaves(np.linspace(1750, 880, 300), seed=1)[0], leaves(seed=1)[0]
     table["1750"] = np.nan  # outside the model's range, so not needed
-    assert_allclose(tobrep.predict(model, table.add_prefix("Wave_"))["prediction"], moisture, atol=1)
+    assert_allclose(
+        tobrep.predict(model, table.add_prefix("Wave_"))["prediction"],
+        tobrep.predict(model, same_leaves)["prediction"],
+        atol=0.05,
+    )
 
 
 @pytest.mark.parametrize(

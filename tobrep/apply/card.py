@@ -19,7 +19,7 @@ from ..draw.style import COLOURS, Plot, subplots
 from ..io.columns import listed
 from ..learn.selection import Comparison, some_rows
 
-# %% ../../nbs/apply/card.ipynb #969ff18d
+# %% ../../nbs/apply/card.ipynb #2d0c0a07
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>{{ model.targets | join(", ") }}: model card</title>
@@ -30,6 +30,7 @@ section { display: flex; flex-wrap: wrap; gap: 1rem 2.5rem; align-items: start; 
 table { border-collapse: collapse; font-variant-numeric: tabular-nums } img { max-width: 100% }
 th, td { padding: .15rem .6rem; text-align: right; border-bottom: 1px solid #eee }
 th:first-child, caption { text-align: left } tbody th { font-weight: normal } caption { color: #555 }
+.ranges { font-size: 12px; line-height: 1.15 }
 .reported tbody tr:last-child > * { font-weight: bold }
 </style></head><body>
 {%- macro table(frame, caption, form, class="") %}
@@ -54,7 +55,7 @@ th:first-child, caption { text-align: left } tbody th { font-weight: normal } ca
 <p>Rows well outside this range, or with a combination of values unlike the training rows,
 get in_domain = false. The scores say nothing about them.</p>
 <section>{% if ranges is string %}<img alt="The range of the training spectra" src="{{ ranges }}">
-{% else %}{% for part in ranges %}{{ table(part, "", "{:.5g}") }}{% endfor %}{% endif %}</section>
+{% else %}{% for part in ranges %}{{ table(part, "", "{:.5g}", "ranges") }}{% endfor %}{% endif %}</section>
 </body></html>
 """
 

@@ -115,7 +115,7 @@ def _one_table(data: Inputs | pd.DataFrame, sheet: str | None) -> pd.DataFrame:
         raise InputError(f"A model is fitted on one table, and there are {len(files)}: {listed(files)}.")
     return as_table(files[0], sheet)
 
-# %% ../../nbs/apply/fitting.ipynb #c07aeb54
+# %% ../../nbs/apply/fitting.ipynb #9558c58e
 def fit(
     paper: str,
     data: Inputs | pd.DataFrame,
@@ -163,7 +163,10 @@ def fit(
             table = with_labels(_one_table(data, sheet), known)
         read = read_data(method, table, target, group, time, inputs, kind)
         predictors, comparisons = zip(*(_learn(method, p, model) for p in problems(read, seed)), strict=True)
-    fitted = Model(paper, read.inputs, read.spectra, read.group, read.time, read.lags, predictors, read.notes)
+    notes = read.notes
+    if model is None and method.on_request:
+        notes += (f"Not compared unless named with --model: {', '.join(method.on_request)}.",)
+    fitted = Model(paper, read.inputs, read.spectra, read.group, read.time, read.lags, predictors, notes)
     if output is not None:
         with atomic(card_path(output)) as temporary:  # neither file appears unless both can
             temporary.write_text(card(fitted, comparisons, [path.name for path in paths_of(data)]), "utf-8")

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['recordings', 'with_labels', 'Locations', 'summary_of', 'model_rows']
 
-# %% ../../nbs/apply/labelling.ipynb #7aa1c188
+# %% ../../nbs/apply/labelling.ipynb #6d20b165
+from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pandas as pd
@@ -15,51 +16,57 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.paper import Paper
 from ..io.batch import Batch
-from ..io.columns import listed, name_key, source_of
-from ..io.labels import join_by_time, join_labels, log_times, time_column
+from ..io.columns import categories, name_key, source_of
+from ..io.labels import entry_for, join_by_time, join_labels, log_times, recording_column, time_column
 
-# %% ../../nbs/apply/labelling.ipynb #4b02ce2e
+# %% ../../nbs/apply/labelling.ipynb #fc440ab3
 def recordings(rows: pd.DataFrame) -> pd.Series:
     "The name of each row's recording, from `file` and, for raw files, `attrs['paths']`."
     files, paths = rows["file"].astype("str"), rows.attrs.get("paths", {})
-    folders = {name: Path(paths.get(name, name)).parent.name for name in files.unique()}
+    folders = {name: str(Path(paths.get(name, name)).parent) for name in files.unique()}
     return files.where(files.duplicated(keep=False), files.map(folders))
 
-# %% ../../nbs/apply/labelling.ipynb #52755a4c
-def _own_entries(names: pd.Series, labels: pd.DataFrame) -> tuple[str, pd.Series] | None:
-    "The column of `labels` that names every recording, and its entry for each row."
-    for column in labels.columns.drop(time_column(labels)):
-        entries = labels[column].dropna().unique()
-        listing = pd.DataFrame({"file": entries, "entry": entries})
-        listing.attrs = labels.attrs
-        try:
-            return column, join_labels(names.to_frame("file"), listing)["entry"].set_axis(names.index)
-        except InputError:
-            if name_key(column) == "file":
-                raise
-    return None
+# %% ../../nbs/apply/labelling.ipynb #863746ef
+def _logs_for(rows: pd.DataFrame, labels: pd.DataFrame) -> Iterator[tuple[pd.Series, pd.DataFrame]]:
+    "The times of each recording's frames, with the rows of `labels` that are about it."
+    at, column, source = log_times(rows, "time"), recording_column(labels), source_of(labels)
+    dated, labels_dated = at.dtype.kind == "M", log_times(labels).dtype.kind == "M"
+    entries = categories(labels, column) if column else np.array([], str)
+    if "label" in rows.columns and "paths" not in rows.attrs:  # a saved table keeps each file's folder there
+        rows = rows.assign(file=rows["label"].fillna("").astype("str") + "/" + rows["file"].astype("str"))
+    claimed: dict[str | None, str] = {}
+    for name, files in rows["file"].astype("str").groupby(recordings(rows)):
+        shown = Path(name).name or files.iloc[0]
+        entry = entry_for(
+            Path(rows.attrs.get("paths", {}).get(files.iloc[0], files.iloc[0])), sorted(set(entries))
+        )
+        if labels_dated and not dated:
+            raise InputError(
+                f"{source} has dates, and {shown} has none. Put its start in its name, as in "
+                "barn_20190921_100000.mp4, or give the labels' times since that start."
+            )
+        if not labels_dated and ((entry is None and column) or claimed.setdefault(entry, name) != name):
+            raise InputError(
+                f"{source} has no rows of its own for {shown}. Name it in a column 'file' or 'cure'."
+            )
+        yield at[files.index], labels if entry is None else labels[entries == entry]
 
 
 def _by_time(rows: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
-    names = recordings(rows)
-    if own := _own_entries(names, labels):
-        column, entries = own
-        parts = [
-            (rows["time"][entries == entry], labels[labels[column] == entry]) for entry in entries.unique()
-        ]
-    elif names.nunique() == 1 or rows["time"].dtype.kind == log_times(labels).dtype.kind == "M":
-        parts = [(rows["time"], labels)]
-    else:
-        raise InputError(
-            f"{source_of(labels)} needs a column called 'file' that says which of {listed(names.unique())} "
-            "each row is about."
-        )
-    joined = pd.concat([join_by_time(at, log, hold=True) for at, log in parts]).loc[rows.index]
+    joined = pd.concat([join_by_time(at, log, hold=True) for at, log in _logs_for(rows, labels)]).loc[
+        rows.index
+    ]
     if "label" in map(name_key, joined.columns):
         rows = rows.drop(columns="label", errors="ignore")
     result = pd.concat([rows, joined.drop(columns=rows.columns, errors="ignore")], axis=1)
     result.attrs = labels.attrs
     return result
+
+
+def _lists_frames(rows: pd.DataFrame, labels: pd.DataFrame) -> bool:
+    column, stems = recording_column(labels), {Path(str(name)).stem for name in rows["file"]}
+    entries = labels[column] if column and labels[column].is_unique else []
+    return any(PureWindowsPath(str(entry)).stem in stems for entry in entries)
 
 
 def with_labels(rows: pd.DataFrame, labels: pd.DataFrame | None) -> pd.DataFrame:
@@ -75,9 +82,12 @@ def with_labels(rows: pd.DataFrame, labels: pd.DataFrame | None) -> pd.DataFrame
     if time is None:
         return join_labels(rows, labels)
     if not rows["file"].duplicated().any():
-        with suppress(InputError):
+        try:
             return join_labels(rows, labels.drop(columns=time))
-    return _by_time(rows, labels)
+        except InputError:
+            if _lists_frames(rows, labels):  # by time, a frame that it lacks would take another's label
+                raise
+    return _by_time(rows if rows.index.is_unique else rows.reset_index(drop=True), labels)
 
 # %% ../../nbs/apply/labelling.ipynb #b8627fa9
 class Locations(dict[str, Path]):

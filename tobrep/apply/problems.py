@@ -52,7 +52,7 @@ def _split_note(group: str | None, groups: Labels | None, time: str | None) -> s
         "If rows share a sample, a batch or a run, these scores are too good."
     )
 
-# %% ../../nbs/apply/problems.ipynb #606bff40
+# %% ../../nbs/apply/problems.ipynb #c936e5c2
 def read_data(
     paper: Paper,
     table: pd.DataFrame,
@@ -91,6 +91,10 @@ def read_data(
     lags = Lags().fit(X, np.sort(times)) if time and times is not None and not spectra else None
     if lags and lags.input_reach_:
         notes.append(f"Lags: up to {lags.reach_} rows back. Rows without that history are not fitted.")
+    if lags and any(values.dtype.kind == "f" for values in targets.values()):
+        notes.append(
+            "Two models: one uses the target's past readings, the other serves where those are missing."
+        )
     notes += [
         f"{name} holds numbers, and is taken as {'classes' if values.dtype.kind == 'U' else 'a quantity'} "
         "(see --kind)."
