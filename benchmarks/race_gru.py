@@ -3,6 +3,7 @@
 Each peer runs in the fastest of several settings, found by a trial before the race.
 """
 
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -57,10 +58,14 @@ def multiply_adds(table: Floats, rounds: int) -> None:
 def peak(threads: int) -> float:
     """The float32 operations a second that no matrix product on these cores can exceed."""
     table, rounds = np.full((14, LANES), 0.5, np.float32), 20_000_000
+
+    def rate(_: int) -> float:
+        start = time.thread_time()  # by the wall clock, other programs would lower the peak
+        multiply_adds(table, rounds)
+        return 2 * 12 * LANES * rounds / (time.thread_time() - start)
+
     with ThreadPoolExecutor(threads) as pool:
-        work = partial(multiply_adds, table)
-        best = min(seconds(lambda: list(pool.map(work, [rounds] * threads))) for _ in range(8))
-    return 2 * 12 * LANES * rounds * threads / best
+        return max(sum(pool.map(rate, range(threads))) for _ in range(8))
 
 
 def fastest(settings: list[Callable[[], Floats]]) -> Callable[[], Floats]:
