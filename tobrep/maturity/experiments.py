@@ -6,7 +6,7 @@
 __all__ = ['Run', 'Study', 'paper_study', 'structure_table', 'chosen_terms', 'equation_table', 'years_in_order', 'accuracy_table',
            'clipping_table', 'contribution_table', 'leading_inputs']
 
-# %% ../../nbs/maturity/experiments.ipynb #e41659cf
+# %% ../../nbs/maturity/experiments.ipynb #483c7560
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,6 +20,7 @@ from ..core.settings import Settings
 from ..io.batch import natural_order
 from ..learn.intervals import Estimate, over_splits
 from ..learn.network import BPRegressor
+from ..learn.scores import rmse
 from ..learn.splits import TRAIN, divide_randomly
 from ..learn.stepwise import StepwiseRegressor
 from .data import Leaves
@@ -113,7 +114,7 @@ def equation_table(study: Study) -> pd.DataFrame:
         }
     return pd.DataFrame(list(rows.values()), pd.Index(rows, name="model"))
 
-# %% ../../nbs/maturity/experiments.ipynb #43c7e087
+# %% ../../nbs/maturity/experiments.ipynb #45eeb0b3
 def years_in_order(leaves: Leaves) -> list[str]:
     "The modelling year, then the others."
     return sorted(
@@ -144,6 +145,7 @@ def clipping_table(judged: Judged) -> pd.DataFrame:
             "unclipped %": judged.with_clip(False).accuracy(model),
             "clipped %": judged.with_clip(True).accuracy(model),
             "outputs beyond the classes %": judged.beyond(model),
+            "RMSE of the code": rmse(judged.truth.astype(float), judged.outputs[model]).mean(),
             "worst seed %": judged.hits(model).mean(axis=1).min(),
             "best seed %": judged.hits(model).mean(axis=1).max(),
         }

@@ -19,7 +19,12 @@ from .experiments import Study, contribution_table
 from .features import NORMAL
 from .model import NETWORKS
 
-# %% ../../nbs/maturity/figures.ipynb #26028557
+# %% ../../nbs/maturity/figures.ipynb #71f70c2b
+def _numbered(leaves: Leaves) -> list[str]:
+    "The code tells the classes apart even where the font lacks their script."
+    return [f"{code}: {name}" for code, name in enumerate(leaves.classes, 1)]
+
+
 def _draw_rig(axis: Axes) -> None:
     axis.add_patch(Rectangle((0, 74), 300, 6, facecolor="#EBEBEB", edgecolor=GREY))
     axis.vlines([15, 285], 0, 74, color=GREY, linewidth=3)
@@ -29,8 +34,8 @@ def _draw_rig(axis: Axes) -> None:
     axis.scatter([75, 225], [185, 185], s=110, color=COLOURS[1])
     axis.annotate("", (262, 80), (262, 180), arrowprops={"arrowstyle": "<->", "color": GREY})
     labels = {"camera": (150, 205), "LED": (75, 205), "5000 K LED": (235, 205), "100\ncm": (282, 130)}
-    for text, place in (labels | {"grey table, 300 × 200 cm": (150, 55)}).items():
-        axis.text(*place, text, ha="center", va="center", fontsize=9)
+    for text, (x, y) in (labels | {"grey table, 300 × 200 cm": (150, 55)}).items():
+        axis.text(x, y, text, ha="center", va="center", fontsize=9)
     axis.set(xlim=(-5, 305), ylim=(0, 220), aspect="equal")
 
 
@@ -39,14 +44,14 @@ def rig_figure(leaves: Leaves) -> Plot:
     count = len(leaves.examples)
     figure, axes = subplots(1, 1 + count, size=(9.5, 2.9), width_ratios=[2] + [1] * count, squeeze=False)
     _draw_rig(axes[0, 0])
-    for axis, example, name in zip(axes[0, 1:], leaves.examples, leaves.classes, strict=False):
+    for axis, example, name in zip(axes[0, 1:], leaves.examples, _numbered(leaves), strict=False):
         axis.imshow(example.picture)
         axis.set_title(name, fontsize=10, parse_math=False)
     for axis in axes.flat:
         axis.set_axis_off()
     return figure
 
-# %% ../../nbs/maturity/figures.ipynb #bfe67c56
+# %% ../../nbs/maturity/figures.ipynb #09b202f8
 def histogram_figure(leaves: Leaves) -> Plot:
     "The levels of each channel in each class's typical photo."
     figure, axes = subplots(2, 4, size=(9.5, 4.6), sharex=True, sharey="row")
@@ -61,7 +66,7 @@ def histogram_figure(leaves: Leaves) -> Plot:
     axes[0, 0].set_ylabel("Pixels at the level (%)")
     axes[1, 0].set_ylabel("Pixels up to the level (%)")
     legend = figure.legend(
-        axes[0, 0].lines, leaves.classes, loc="outside upper center", ncols=3, frameon=False
+        axes[0, 0].lines, _numbered(leaves), loc="outside upper center", ncols=3, frameon=False
     )
     for text in legend.get_texts():
         text.set_parse_math(False)

@@ -99,7 +99,7 @@ def all_models(leaves: Leaves, settings: Settings, over: Over) -> Judged:
     judged = six_models(leaves, settings, over)
     return replace(judged, outputs={**judged.outputs, **controls(leaves, settings, over)})
 
-# %% ../../nbs/maturity/held_out.ipynb #3c917417
+# %% ../../nbs/maturity/held_out.ipynb #59f8d43f
 def score_table(judged: Judged, over: Over) -> pd.DataFrame:
     "Each model's accuracy under both rules, with intervals over what was held out."
     rules = {"unclipped %": judged.with_clip(False), "clipped %": judged.with_clip(True)}
@@ -130,8 +130,8 @@ def gap_table(paper: Judged, by_sample: Judged, by_year: Judged, leaves: Leaves)
     "Each model's accuracy by the paper's protocol and by the two held-out ones."
     same = paper.years == leaves.modelling_year
     views = {
-        "paper: modelling group": paper.only(same),
-        "paper: other groups": paper.only(~same),
+        f"paper: {leaves.modelling_year} only": paper.only(same),
+        f"paper: other {leaves.years_are}": paper.only(~same),
         "paper: all": paper,
         f"unseen {leaves.samples_are}": by_sample,
         f"unseen {leaves.years_are}": by_year,

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['PAPER', 'Maturity']
 
-# %% ../../nbs/maturity/interface.ipynb #d7205d73
+# %% ../../nbs/maturity/interface.ipynb #f9aa42c5
 def _is_region(name: str) -> bool:
     return bool(re.match(r"region_(lightness|a|b|chroma|hue|red|green|brown)_", name.casefold()))
 
@@ -40,21 +40,28 @@ def _on(inputs: Sequence[str], wanted: Callable[[str], bool], model: BaseEstimat
 
 
 def _candidates(task: Task) -> dict[str, BaseEstimator]:
+    from tobrep.learn.ensemble import AverageClassifier, AverageRegressor
     from tobrep.learn.selection import standard_candidates
     from tobrep.maturity.model import RankClassifier, network
 
     standard, skewed = standard_candidates(task), set(map(name_key, SKEWED))
     f6 = network("skewed", len(SKEWED), random_state=task.seed)
     f6 = RankClassifier(f6, task.seed) if task.classes else f6
-    own = {"bp": _on(task.inputs, lambda name: name_key(name) in skewed, f6)}
+    own = {}
     if 0 < sum(map(_is_region, task.inputs)) < len(task.inputs):
         own["balanced"] = _on(task.inputs, _is_region, standard["average"])
     if len(task.classes) > 2:
         average = standard_candidates(Task(task.inputs, task.target, seed=task.seed))["average"]
         own["ranked"] = _on(task.inputs, _is_region, RankClassifier(average, task.seed))
-    return own | standard
+    blend = (AverageClassifier if task.classes else AverageRegressor)([standard["average"], *own.values()])
+    return (
+        {"bp": _on(task.inputs, lambda name: name_key(name) in skewed, f6)}
+        | standard
+        | own
+        | {"blend": blend}
+    )
 
-# %% ../../nbs/maturity/interface.ipynb #4937dd96
+# %% ../../nbs/maturity/interface.ipynb #afe6106d
 _README = """Simulated leaves of three years, in a folder per class. Try:
 
     tobrep measure maturity photos --labels labels.csv -o leaves.csv
@@ -69,6 +76,7 @@ class Maturity(Paper):
 
     headline = "bp"
     classifies = True
+    on_request = ("kernel", "average", "balanced", "ranked")
     options = ("overlays",)
     suffixes = PHOTO_SUFFIXES
 
@@ -99,7 +107,7 @@ class Maturity(Paper):
         return [name for name in numeric_columns(table) if not is_identifier(table[name])]
 
     def candidates(self, task: Task) -> dict[str, BaseEstimator]:
-        "The paper's F6, our two, and the standard candidates."
+        "The paper's F6, the standard candidates, our two and the blend."
         return _candidates(task)
 
 

@@ -60,7 +60,7 @@ def _tapered(line: Floats, width: float, axis: int) -> Floats:
     reach = np.outer(np.linspace(width / 2, 0, len(line)), np.eye(2)[axis])
     return np.vstack([line + reach, (line - reach)[::-1]])
 
-# %% ../../nbs/maturity/leaves.ipynb #70884369
+# %% ../../nbs/maturity/leaves.ipynb #0429d8ec
 GREEN, YELLOW = (95, 123, 22), (171, 164, 34)
 BROWN, PALE, TABLE = (128, 88, 36), (205, 212, 160), 235
 
@@ -72,32 +72,29 @@ class Look:
     pigment: tuple[float, ...] = (1, 1, 1)  # on the lamina's R, G and B
     mottling: float = 1
     gloss: float = 1
+    veins: float = 1  # on their paleness
     light: tuple[float, ...] = (1, 1, 1)  # on everything, the table included
 
 
 def _surface(blade: Blade, ripeness: float, look: Look, rng: np.random.Generator) -> Floats:
     "Yellow share, shading, gloss, brown share and cast shadow on a coarse grid, whatever the photo's size."
     shape = 200, 150
-    inside, near_veins = np.zeros((2, *shape), np.float32)
+    inside, ribs = np.zeros((2, *shape), np.float32)
     cv2.fillPoly(inside, [np.rint(200 * blade.outline).astype(np.int32)], 1)
-    cv2.polylines(
-        near_veins, [np.rint(200 * v).astype(np.int32) for v in [*blade.veins, blade.midrib]], False, 1
-    )
-    near_veins, margin = 3 * cv2.GaussianBlur(near_veins, (0, 0), 1.6), 1 - cv2.blur(inside, (21, 21))
+    cv2.polylines(ribs, [np.rint(200 * v).astype(np.int32) for v in [*blade.veins, blade.midrib]], False, 1)
+    near_veins, margin = 3 * cv2.GaussianBlur(ribs, (0, 0), 1.6), 1 - cv2.blur(inside, (21, 21))
     tipward = np.linspace(1, -1, 200, dtype=np.float32)[:, None]
-    pattern = look.mottling * (
-        0.6 * smooth_noise(shape, 24, rng, 4) + 0.9 * tipward + 2 * margin - near_veins
-    )
-    yellow = 1 / (1 + np.exp(-1.8 * (ripeness - 2) - pattern - 0.3))
+    pattern = look.mottling * (smooth_noise(shape, 24, rng, 4) + 1.4 * tipward + 3 * margin - 2 * near_veins)
+    yellow = 1 / (1 + np.exp(-1.8 * (ripeness - 2) - pattern - 0.2))
     # The lamina bulges between its veins, and the slopes that face a lamp shine.
     puckers = smooth_noise(shape, 6, rng, 2)
     slope = 0.04 * puckers + 0.035 * smooth_noise(shape, 40, rng) + 0.3 * np.gradient(near_veins, axis=0)
-    gloss = look.gloss * 300 * np.maximum(slope, 0) ** 1.5
+    gloss = look.gloss * 200 * np.maximum(slope, 0) ** 1.5
     decay = smooth_noise(shape, 3, rng) + 0.7 * (ripeness + margin + np.maximum(tipward, 0) ** 4 * 4) - 4.8
     shadow = 1 - 0.2 * cv2.blur(np.roll(inside, (2, 1), (0, 1)), (5, 5))
     return np.asarray(np.stack([yellow, 1 + slope, gloss, np.clip(2 * decay, 0, 1), shadow]), np.float32)
 
-# %% ../../nbs/maturity/leaves.ipynb #252c5605
+# %% ../../nbs/maturity/leaves.ipynb #667bab91
 @compiled(fastmath=True)
 def _paint(
     surface: Floats, grain: Floats, blade: Image, veins: Image, palette: Floats, light: Floats
@@ -124,7 +121,7 @@ def photograph_leaf(ripeness: float, look: Look, height: int, rng: np.random.Gen
     cover = _cover(shape, [blade.outline])
     veins = _cover(shape, [_tapered(blade.midrib, 0.02, 0), *(_tapered(v, 0.004, 1) for v in blade.veins)])
     lamina = np.multiply([GREEN, YELLOW, BROWN], look.pigment)
-    vein = lamina[0] + np.clip(0.25 + 0.22 * ripeness, 0, 1) * (PALE - lamina[0])
+    vein = lamina[0] + np.clip(look.veins * (0.25 + 0.12 * ripeness), 0, 1) * (PALE - lamina[0])
     palette, light = np.vstack([lamina, vein]).astype(np.float32), np.array(look.light, np.float32)
     grain = 0.015 * smooth_noise(shape, height / 300, rng)
     scene = _paint(surface.reshape(5, -1), grain.ravel(), cover.ravel(), veins.ravel(), palette, light)

@@ -16,7 +16,7 @@ from ..core.arrays import Floats, Ints, Labels, Mask
 from ..learn.intervals import Estimate, over_groups
 from .model import MODELS, NETWORKS, REGRESSIONS, to_code
 
-# %% ../../nbs/maturity/scoring.ipynb #5343ea78
+# %% ../../nbs/maturity/scoring.ipynb #6467724c
 Over = Literal["samples", "years"]
 
 
@@ -53,7 +53,9 @@ class Judged:
 
     def mean(self, points: Floats, over: Over) -> Estimate:
         "The mean of seeds × rows of `points`, with its interval."
-        return over_groups(lambda rows: points[:, rows].mean(axis=1), getattr(self, over))
+        units = [self.samples, self.years] if over == "years" else [self.samples]
+        each = [over_groups(lambda rows: points[:, rows].mean(axis=1), groups) for groups in units]
+        return max(each, key=lambda estimate: estimate.high - estimate.low)
 
     def accuracy(self, *models: str, over: Over = "samples") -> Estimate:
         "The percentage that is right, averaged over `models`."

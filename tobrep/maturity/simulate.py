@@ -19,9 +19,9 @@ from ..io.photos import Photo, write_photo
 from ..io.tables import write_table
 from .leaves import Look, photograph_leaf
 
-# %% ../../nbs/maturity/simulate.ipynb #5e9c384a
-_BETWEEN_YEARS = np.array([0.2, 0.05, *[0.02] * 3, 0.15, 0.15, 0.03, *[0.015] * 3])
-_BETWEEN_LEAVES = np.array([0.25, 0.04, *[0.02] * 3, 0.2, 0.2, 0.01, *[0.003] * 3])
+# %% ../../nbs/maturity/simulate.ipynb #58752dc5
+_BETWEEN_YEARS = np.array([0.2, 0.05, *[0.02] * 3, *[0.15] * 3, 0.03, *[0.015] * 3])
+_BETWEEN_LEAVES = np.array([0.25, 0.04, *[0.02] * 3, *[0.2] * 3, 0.01, *[0.003] * 3])
 CLASSES = ("under-ripe", "ripe", "over-ripe")
 YEARS = (2018, 2019, 2020)
 
@@ -41,7 +41,7 @@ class Leaf:
         "Its photo, with the true outline as alpha."
         return photograph_leaf(self.ripeness, self.look, height, np.random.default_rng(self.seed))
 
-# %% ../../nbs/maturity/simulate.ipynb #055623a8
+# %% ../../nbs/maturity/simulate.ipynb #ecfe39f4
 def field_trial(per_class: int = 25, seed: int | Sequence[int] = 0, year_shift: float = 1.0) -> list[Leaf]:
     "The leaves of three years."
     rng, leaves = np.random.default_rng(seed), []
@@ -49,12 +49,12 @@ def field_trial(per_class: int = 25, seed: int | Sequence[int] = 0, year_shift: 
         season = year_shift * rng.normal(0, _BETWEEN_YEARS)
         for number, code in enumerate(rng.permutation(np.repeat([1, 2, 3], share * per_class)), 1):
             effects = season + rng.normal(0, _BETWEEN_LEAVES)
-            _, lightness, *tint, mottling, gloss, exposure, red, green, blue = np.exp(effects).tolist()
+            _, lightness, *tint, mottling, gloss, veins, exposure, red, green, blue = np.exp(effects).tolist()
             pigment, light = (
                 tuple(lightness * t for t in tint),
                 tuple(exposure * c for c in (red, green, blue)),
             )
-            look, own_seed = Look(pigment, mottling, gloss, light), int(rng.integers(2**31))
+            look, own_seed = Look(pigment, mottling, gloss, veins, light), int(rng.integers(2**31))
             leaves.append(
                 Leaf(f"{year}-{number:03}", CLASSES[code - 1], year, float(code + effects[0]), look, own_seed)
             )

@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from tobrep.core.errors import InputError
+from tobrep.core.parallel import workers
+from tobrep.core.settings import load_settings
+from tobrep.maturity import audit, experiments, held_out
+from tobrep.maturity.data import as_leaves, load
+from tobrep.maturity.features import FEATURES
+from tobrep.replication.claims import read_published
+
+SETTINGS = load_settings("maturity").but(repeats=2, restarts=1, folds=3)
+
+
+@pytest.fixture(autouse=True)
+def one_worker():
+    with workers(jobs=1):
+        yield
+
+
+def made_up(names=("under-ripe", "ripe", "over-ripe"), rows=270):
+    ranks = np.arange(rows) % 3
+    values = ranks[:, None] + np.random.default_rng(0).normal(0, 0.5, (rows, len(FEATURES)))
+    table = pd.DataFrame(values, columns=FEATURES)
+    return table.assign(label=np.array(names)[ranks], year=2018 + np.arange(rows) * 3 // rows)
+
+
+@pytest.mark.parametrize("over", ["years", "samples"])
+def test_shuffled_labels_bring_every_held_out_score_to_chance(over):
+    leaves = as_leaves(made_up(), SETTINGS, "made up")
+    shuffled = replace(leaves, codes=np.random.default_rng(99).permutation(leaves.codes))
+    real, chance = (held_out.all_models(data, SETTINGS, over).with_clip(True) for data in (leaves, shuffled))
+    assert len(chance.outputs) == 9
+    for model in chance.outputs:
+        assert abs(chance.hits(model).mean() - 100 / 3) < 10, model
+        assert real.hits(model).mean() > 75 or model == held_out.COMMONEST, model
+
+
+def test_the_prediction_sets_labels_reach_no_model():
+    leaves = as_leaves(made_up(), SETTINGS, "made up")
+    relabelled = replace(leaves, codes=np.where(leaves.modelling, leaves.codes, 4 - leaves.codes))
+    first, second = (experiments.paper_study(data, SETTINGS).judged.outputs for data in (leaves, relabelled))
+    for model, outputs in first.items():
+        assert_array_equal(outputs, second[model])
+
+
+def test_classes_take_their_order_from_numbers_or_the_setting():
+    assert as_leaves(made_up(("8", "9", "10")), SETTINGS, "").classes == ("8", "9", "10")
+    table = made_up(("欠熟", "成熟", "过熟"))
+    assert as_leaves(table, SETTINGS.but(classes=["欠熟", "成熟", "过熟"]), "").codes[:3].tolist() == [
+        1,
+        2,
+        3,
+    ]
+    with pytest.raises(InputError, match="least to most ripe"):
+        as_leaves(table, SETTINGS, "")
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (made_up().assign(year=2018), "names only one"),
+        (made_up(("a", "b", "b")), "needs three classes"),
+        (made_up(rows=27), "too few photos"),
+        (made_up().drop(columns="b_mode"), "b_mode"),
+    ],
+)
+def test_data_that_cannot_feed_the_study_is_refused(table, cause):
+    with pytest.raises(InputError, match=cause):
+        as_leaves(table, SETTINGS, "")
+
+
+@pytest.mark.parametrize("tolerance", [0.03, 0.2])
+def test_the_published_gains_have_one_solution(tolerance):
+    counts = audit.search_counts(read_published("maturity")["values"]["gains"], 225, tolerance)
+    assert counts.to_numpy().tolist() == [[77, 95, 92, 166, 171, 190]]
+
+
+def test_the_claims_quote_the_gains_that_those_counts_imply():
+    published = read_published("maturity")
+    counts = audit.search_counts(published["values"]["gains"], 225).iloc[0]
+    numbers = ["8a", "8b", "9a", "9b", "10a", "10b", "10c"]
+    for number, gain in zip(numbers, published["values"]["gains"], strict=True):
+        points = 100 * (counts[gain["model"]] - counts[gain["rival"]]) / 225
+        assert published["claims"][number].published == round(points, 2)
+
+
+def test_avocados_darken_and_no_fruit_is_on_both_sides(public):
+    public("avocado")
+    leaves = load(SETTINGS.but(data="public", public_step=7))
+    assert set(leaves.years) == {"T10", "T20", "Tam"}
+    assert set(leaves.samples[leaves.modelling]).isdisjoint(leaves.samples[~leaves.modelling])
+    greens = leaves.table["g_mean"].groupby(leaves.codes).mean()
+    assert greens.is_monotonic_decreasing
+    assert leaves.table["b_mean"].max() < 120  # the white background is masked
