@@ -158,7 +158,11 @@ def diff(
     print("\n".join(changes) or "No metric moved past its tolerance.")
     raise typer.Exit(int(bool(changes)))
 
-# %% ../nbs/cli.ipynb #be774d68
+# %% ../nbs/cli.ipynb #04982df4
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
+
+
 @app.command()
 def simulate(
     paper: Paper,
@@ -192,9 +196,9 @@ def measure(
 ) -> None:
     "Turn raw files into a table of the paper's measurements."
     table = _call("measure", locals())
-    print(f"Wrote {len(table):,} rows to {', and a row per file to '.join(table.attrs['written'])}")
+    print(f"Wrote {_rows(len(table))} to {', and a row per file to '.join(table.attrs['written'])}")
 
-# %% ../nbs/cli.ipynb #17adc844
+# %% ../nbs/cli.ipynb #59fdb20e
 @app.command()
 def fit(
     paper: Paper,
@@ -255,4 +259,4 @@ def predict(
 ) -> None:
     "Apply a model, with an interval or a probability for each row."
     table = _call("predict", locals())
-    print(f"Wrote {len(table):,} rows to {output}" + (f", and pictures to {maps}" if maps else ""))
+    print(f"Wrote {_rows(len(table))} to {output}" + (f", and pictures to {maps}" if maps else ""))

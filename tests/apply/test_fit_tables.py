@@ -141,6 +141,7 @@ def test_the_card_is_offline_and_keeps_text_as_text(batches, tmp_path):
         (lambda t: t, {"kind": "number"}, "Valid: quantity, class"),
         (lambda t: t, {"dpi": 300}, "--dpi does not apply"),
         (lambda t: t[:9], {}, "has 9 rows"),
+        (lambda t: t.assign(drum=60, feed=1000), {}, "the same in every row"),
         (lambda t: t[:0], {}, "no rows"),
         (lambda t: t.assign(moisture=12.0), {}, "nothing to learn"),
         (lambda t: t.assign(batch=1), {"group": "batch"}, "takes two groups"),

@@ -83,7 +83,7 @@ def test_a_log_with_another_time_step_is_refused(model):
 
 
 def test_a_short_log_is_all_empty_and_says_how_much_history_it_needs(model):
-    with pytest.warns(UserWarning, match=r"10 of 10 rows lack the history for a lag \(16 earlier rows"):
+    with pytest.warns(UserWarning, match=r"10 of 10 rows lack the history for a lag \(16 rows back"):
         answers = tobrep.predict(model, dryer(10))
     assert list(answers.columns) == list(tobrep.predict(model, dryer(20)).columns)
     assert answers["prediction"].isna().all()
@@ -96,3 +96,11 @@ def test_lags_equal_rolling_means_at_any_length(n_rows, seed):
     windows = [(0, 1), (1, 1), (2, 1), (3, 2), (5, 4), (9, 8), (17, 16)]
     expected = np.column_stack([values.shift(near).rolling(length).mean() for near, length in windows])
     assert_allclose(lags.transform(values.to_numpy()[:, None], np.arange(float(n_rows))), expected, atol=1e-6)
+
+
+def test_a_class_and_a_quantity_from_one_log():
+    log = dryer().assign(grade=lambda rows: np.where(rows["steam"].shift(2) > 0, "dry", "wet"))
+    model = tobrep.fit("redrying", log, ["grade", "moisture"], time="clock", model="ridge")
+    answers = tobrep.predict(model, log)[REACH:]
+    assert (answers["grade_prediction"] == log["grade"][REACH:]).mean() > 0.9
+    assert [name for name in answers if "readings" in name] == ["moisture_used_readings"]

@@ -89,3 +89,12 @@ def test_a_candidate_that_cannot_be_fitted_is_set_aside():
     assert (list(result.failures), result.choice) == (["pls"], "ridge")
     with pytest.raises(InputError, match=r"No model could be fitted\. pls"):
         compare({"pls": PLSRegression(5)}, X, X[:, 0], QUANTITY)
+
+
+@pytest.mark.parametrize("split", [{"ordered": True}, {"groups": np.arange(30) == 0}])
+def test_inner_folds_that_are_too_small_exclude_no_candidate(split):
+    X = np.random.default_rng(0).normal(size=(30, 5))
+    result = compare(
+        {"pls": PLSRegression(4), "ridge": RidgeRegressor()}, X, X.sum(axis=1) ** 3, QUANTITY, **split
+    )
+    assert list(result.candidates) == ["pls", "ridge"]

@@ -56,7 +56,7 @@ def _candidates(paper: Paper, problem: Problem, name: str | None) -> dict[str, B
         names = [check_name(name.lower(), offered, "model")]
     return {key: FromLastReading(offered[key]) if problem.uses_readings else offered[key] for key in names}
 
-# %% ../../nbs/apply/fitting.ipynb #0d26cbaf
+# %% ../../nbs/apply/fitting.ipynb #e5765dcc
 def _verdict(paper: Paper, comparison: Comparison, margin: float | None, rows_fitted: str) -> str:
     scores, unbeaten = comparison.scores(), comparison.unbeaten()
     metric, whose = scores.columns[0], " (the paper's model)" * (comparison.choice == paper.headline)
@@ -70,7 +70,9 @@ def _verdict(paper: Paper, comparison: Comparison, margin: float | None, rows_fi
         + ("." if margin is None else f", and 90 % of errors within ±{margin:.3g}.")
     ]
     if len(comparison.candidates) > 1:
-        lines.append("That is the last row, where the choice was made again without the rows that score it.")
+        lines.append(
+            "That is the table's last row, where the choice was made again without the rows that score it."
+        )
     if unbeaten:
         lines.append(
             f"No model beats the baseline: this one is no better than the {' or the '.join(unbeaten)}."

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Predictor', 'Model', 'load_model']
 
-# %% ../../nbs/apply/model.ipynb #695041c9
-from dataclasses import dataclass
+# %% ../../nbs/apply/model.ipynb #448ac5dc
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -69,7 +69,7 @@ class Predictor:
             sureness = {"probability": np.array([self.reliability[name] for name in predicted])}
         return pd.DataFrame({"prediction": predicted, **sureness, "in_domain": self.domain.contains(X)})
 
-# %% ../../nbs/apply/model.ipynb #fbc1e424
+# %% ../../nbs/apply/model.ipynb #41b0c050
 @dataclass(frozen=True, repr=False)
 class Model:
     "The result of `fit`. Printing it shows the comparison."
@@ -105,7 +105,7 @@ class Model:
 
 def _assemble(stored: dict[str, Any]) -> Model:
     predictors = tuple(Predictor(**parts | {"task": Task(**parts["task"])}) for parts in stored["predictors"])
-    model = Model(**stored | {"predictors": predictors})
+    model = replace(Model(**stored), predictors=predictors)
     check_name(model.paper, PAPERS, "paper")
     if not predictors:
         raise ValueError("it has no target")

@@ -38,7 +38,7 @@ from ..io.tables import TABLE_SUFFIXES
 from ..io.writing import check_table_path, write_table
 from ..learn.lags import Lags, time_order
 
-# %% ../../nbs/apply/predicting.ipynb #8e0a4841
+# %% ../../nbs/apply/predicting.ipynb #5e63d7d4
 def _column(table: pd.DataFrame, name: str | None) -> str | None:
     try:
         return find_column(table, name) if name else None
@@ -49,7 +49,8 @@ def _column(table: pd.DataFrame, name: str | None) -> str | None:
 def _from_log(
     predictors: list[Predictor], lags: Lags, table: pd.DataFrame, X: Floats, time: str
 ) -> pd.DataFrame:
-    times, target = seconds_in(table, time), _column(table, predictors[0].task.target)
+    times = seconds_in(table, time)
+    target = _column(table, predictors[0].task.target) if predictors[0].uses_readings else None
     order = time_order(times)
     readings = numbers(table, [target], allow_missing=True)[order, 0] if target else np.full(len(X), np.nan)
     lagged = lags.transform(X[order], times[order], readings if predictors[0].uses_readings else None)
@@ -67,7 +68,7 @@ def _from_log(
     answers = answers if predictors[0].uses_readings else answers.drop(columns="used_readings")
     return answers.astype(dict.fromkeys(answers.select_dtypes(bool), "boolean")).reindex(range(len(X)))
 
-# %% ../../nbs/apply/predicting.ipynb #0fb90db5
+# %% ../../nbs/apply/predicting.ipynb #5bd71c79
 def _answers(model: Model, predictors: list[Predictor], table: pd.DataFrame, X: Floats) -> pd.DataFrame:
     if model.lags and model.time:
         return _from_log(predictors, model.lags, table, X, model.time)
@@ -110,7 +111,7 @@ def _warn_of_counts(model: Model, answers: pd.DataFrame) -> None:
         inside, used = answers[f"{prefix}in_domain"], answers.get(f"{prefix}used_readings")
         counts = {
             "are outside the model's domain (see in_domain)": (~inside).sum(),
-            f"lack the history for a lag ({reach} earlier rows), and are left empty": inside.isna().sum(),
+            f"lack the history for a lag ({reach} rows back), and are left empty": inside.isna().sum(),
             f"have no recent readings of {target}, and come from the model that needs none": (
                 0 if used is None else (~used).sum()
             ),

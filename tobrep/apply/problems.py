@@ -52,7 +52,7 @@ def _split_note(group: str | None, groups: Labels | None, time: str | None) -> s
         "If rows share a sample, a batch or a run, these scores are too good."
     )
 
-# %% ../../nbs/apply/problems.ipynb #c936e5c2
+# %% ../../nbs/apply/problems.ipynb #b9c8fd8f
 def read_data(
     paper: Paper,
     table: pd.DataFrame,
@@ -81,6 +81,8 @@ def read_data(
     bands = wavelength_columns(table[columns])
     spectra = len(bands) == len(columns) > 1
     X = numbers(table, list(bands) if spectra else columns)
+    if not np.ptp(X, axis=0).any():
+        raise InputError(f"{source}: the inputs are the same in every row: {listed(columns)}.")
     taken = tuple(f"{nm:.10g}" for nm in bands.values()) if spectra else tuple(columns)
     shown = f"{len(taken)} bands from {taken[0]} to {taken[-1]} nm" if spectra else listed(taken, 100)
     notes = [f"Data: {len(table):,} rows.", f"Inputs: {shown}.", *notes]

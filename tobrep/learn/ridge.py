@@ -96,7 +96,7 @@ def shared_fits() -> Iterator[None]:
     finally:
         _fits.reset(token)
 
-# %% ../../nbs/learn/ridge.ipynb #b0b1684f
+# %% ../../nbs/learn/ridge.ipynb #ce7f504e
 class PenalisedModel(BaseEstimator):
     "Least squares with a tuned penalty. Subclasses say on which features."
 
@@ -110,7 +110,7 @@ class PenalisedModel(BaseEstimator):
             return self._fit_afresh(X, targets, groups)
         if (key := joblib.hash((self, X, targets, groups))) not in fits:
             fits[key] = self._fit_afresh(X, targets, groups), dict(vars(self))
-        vars(self).update(fits[key][1])
+        self.__dict__.update(fits[key][1])
         return cast(tuple[Floats, Floats], fits[key][0])
 
     def _fit_afresh(self, X: Floats, targets: Floats, groups: Labels | None) -> tuple[Floats, Floats]:

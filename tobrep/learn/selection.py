@@ -100,7 +100,7 @@ class Comparison:
 
         return [name for name, baseline in self.baselines.items() if not beats(baseline)]
 
-# %% ../../nbs/learn/selection.ipynb #1ad8232a
+# %% ../../nbs/learn/selection.ipynb #94a855c9
 def _serves(inner: Split, outer: Split) -> bool:
     inside = partial(np.isin, test_elements=outer.train, kind="table")
     return bool(inside(inner.train).all() and inside(inner.test).any())
@@ -120,7 +120,7 @@ def _inner_splits(outer: Sequence[Split], ordered: bool, seed: int) -> list[Spli
             else:
                 folds = shuffled_folds(len(rows), min(3, len(rows)), seed)
                 inner += [Split(rows[np.sort(fold.train)], rows[np.sort(fold.test)]) for fold in folds]
-    return inner
+    return [split for split in inner if len(split.train)]
 
 # %% ../../nbs/learn/selection.ipynb #a0a5bc8b
 def _do_nothing(y: Labels) -> object:
@@ -151,7 +151,7 @@ def _outer_splits(y: Labels, task: Task, groups: Labels | None, ordered: bool, n
         return group_folds(groups, min(n_folds, len(set(groups))), task.seed)
     return shuffled_folds(len(y), n_folds, task.seed, np.array(y.tolist()) if task.classes else None)
 
-# %% ../../nbs/learn/selection.ipynb #031ede47
+# %% ../../nbs/learn/selection.ipynb #15059179
 def compare(
     candidates: Mapping[str, BaseEstimator],
     X: Floats,
@@ -179,8 +179,14 @@ def compare(
             return [_try_fit(X, y, groups, task, ordered, model, split) for model in candidates.values()]
 
     tried = dict(zip(candidates, zip(*fan_out(try_all, every, prefer="threads"), strict=True), strict=True))
-    failures = {name: result for name in tried for result in tried[name] if isinstance(result, str)}
-    results = {name: [np.asarray(result) for result in tried[name]] for name in tried if name not in failures}
+    failures = {name: why for name in tried for why in tried[name][: len(outer)] if isinstance(why, str)}
+    # Where only an inner fold is too small for a candidate, it counts as doing nothing there.
+    idle = [np.full(len(split.test), _do_nothing(y[split.train]), y.dtype) for split in every]
+    results = {
+        name: [idle[k] if isinstance(result, str) else result for k, result in enumerate(tried[name])]
+        for name in tried
+        if name not in failures
+    }
     if not results:
         raise InputError("No model could be fitted. " + " ".join(f"{k}: {v}" for k, v in failures.items()))
 
@@ -200,7 +206,7 @@ def compare(
     ):  # taken over all rows: a class that is held out is rarer in training, which is unfair to it
         baselines = {"commonest class": np.full(len(rows), _do_nothing(y[rows]), object)}
     else:
-        baselines = {"mean": np.array([_do_nothing(y[split.train]) for split in outer])[folds]}
+        baselines = {"mean": np.concatenate(idle[: len(outer)])[order]}
     if last_reading is not None:
         baselines["last reading"] = np.asarray(last_reading, float)[taken[rows]]
     return Comparison(
