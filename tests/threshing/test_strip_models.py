@@ -1,0 +1,119 @@
+"""GA-BP, its rivals, and the study that compares them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.utils.estimator_checks import check_estimator
+
+import tobrep
+from tobrep.core.errors import InputError
+from tobrep.core.settings import load_settings
+from tobrep.threshing import GABPRegressor, QuadraticSurface, genetic_search
+from tobrep.threshing.data import Batches, load
+from tobrep.threshing.experiments import stacked_runs
+from tobrep.threshing.held_out import exact_batches, unseen_tasks
+from tobrep.threshing.interface import PAPER
+from tobrep.threshing.simulate import Camera, trial, write_trial
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize(
+    "model", [GABPRegressor(hidden_size=4, generations=10, epochs=30), QuadraticSurface()]
+)
+def test_estimator_contract(model):
+    check_estimator(model)
+
+
+@given(seed=st.integers(0, 2**32 - 1), population=st.integers(1, 12), bound=st.floats(0.1, 10))
+def test_the_search_keeps_its_best_and_its_bounds(seed, population, bound):
+    def error(points):
+        assert np.all(abs(points) <= bound)
+        return abs(points - 20).sum(axis=1)
+
+    best, curve = genetic_search(error, 5, np.random.default_rng(seed), population, 30, bound=bound)
+    assert np.all(np.diff(curve) <= 0) and curve[-1] == error(best[None])[0]
+
+
+def test_the_search_beats_as_many_random_guesses():
+    def error(points):
+        return abs(points).sum(axis=1)
+
+    rng = np.random.default_rng(0)
+    assert genetic_search(error, 50, rng)[1][-1] < 0.7 * error(rng.uniform(-3, 3, (1010, 50))).min()
+
+
+@pytest.fixture(scope="module")
+def settings():
+    return load_settings("threshing").but(repeats=2, folds=4)
+
+
+@pytest.fixture(scope="module")
+def batches(settings):
+    return exact_batches(settings)
+
+
+def explained(batches, settings):
+    """The share of the mean's squared error that each model removes on unseen batches."""
+    tasks = unseen_tasks(batches, settings)
+    return {
+        (task, model): 1 - (runs.estimate(model, "RMSE").value / runs.estimate("mean", "RMSE").value) ** 2
+        for task, runs in tasks.items()
+        for model in runs.predicted
+    }
+
+
+def test_shuffled_shares_put_every_held_out_score_at_chance(batches, settings):
+    assert explained(batches, settings)["ideal", "tobrep fit"] > 0.4
+    order = np.random.default_rng(0).permutation(20)
+    shuffled = Batches(batches.machine, batches.shares.iloc[order], batches.counts)
+    scores = explained(shuffled, settings)
+    assert len(scores) == 14 and max(scores.values()) < 0.15
+
+
+def test_the_stacked_rows_cannot_tell_shuffled_shares_from_real_ones(batches, settings):
+    X, Y = batches.problem("ideal")
+    runs = stacked_runs(X, np.random.default_rng(0).permutation(Y), settings, ["GA-BP"])
+    assert runs.estimate("GA-BP", "R").value > 0.98
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("frame_opening_mm", "roller_speed_rpm", "large_share", "medium_share", "small_area_share"),
+        ("框栏开口/mm", "打辊转速", "大片率", "中片率", "碎片率"),
+        ("Gap", "Drum (1/min)", ">25.4 mm (%)", "12.7-25.4", "Rest"),
+        ("x1", "x2", "y1", "y2", "y3"),
+    ],
+)
+def test_inputs_are_settings_and_never_shares(batches, names):
+    shares = 100 * batches.shares.iloc[:, :3].to_numpy()
+    table = pd.DataFrame(np.hstack([batches.machine, shares.round()]), columns=names)
+    table = table.assign(strips=batches.counts.to_numpy(), batch=np.arange(20) // 4)
+    assert PAPER.default_inputs(table) == list(names[:2])
+
+
+@pytest.mark.parametrize("name", ["ga-bp", "quadratic"])
+def test_a_model_file_predicts_as_its_estimator(batches, tmp_path, name):
+    table = batches.machine.assign(
+        large_share=batches.shares["area large"], small_share=batches.shares["area small"]
+    )
+    tobrep.fit("threshing", table, target="large_share", model=name, output=tmp_path / "m.model")
+    X, y = batches.machine.to_numpy(), table["large_share"].to_numpy()
+    models = {"ga-bp": GABPRegressor(hidden_size=9, random_state=0), "quadratic": QuadraticSurface()}
+    predicted = tobrep.predict(tmp_path / "m.model", batches.machine)["prediction"]
+    assert_allclose(predicted, models[name].fit(X, y).predict(X), atol=1e-6)
+
+
+def test_a_users_folder_needs_its_scale_and_consistent_labels(settings, tmp_path):
+    write_trial(tmp_path, trial(photos=1, strips=8)[:9], Camera(mm_per_px=2))
+    own = settings.but(data=str(tmp_path), mm_per_px=2.0)
+    assert load(own).batches.machine.shape == (9, 2)
+    with pytest.raises(InputError, match="scale"):
+        load(own.but(mm_per_px=0.0))
+    labels = pd.read_csv(tmp_path / "labels.csv")
+    labels.replace("B02", "B01").to_csv(tmp_path / "labels.csv", index=False)
+    with pytest.raises(InputError, match="B01 more than one"):
+        load(own)
