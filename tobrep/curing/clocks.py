@@ -60,7 +60,7 @@ def frame_places(folder: Path) -> dict[str, int]:
         )
     return {name: number - first for name, number in counted.items()}
 
-# %% ../../nbs/curing/clocks.ipynb #9d0c1fdb
+# %% ../../nbs/curing/clocks.ipynb #916310a4
 RENAME = (
     "Put the start in the name, as the log's clock shows it: barn_20190921_100000.mp4. For a time-lapse, "
     "add the time of the last frame: barn_20190921_100000_20190928_100000.mp4."
@@ -83,7 +83,8 @@ def start_on_log(clock: Clock, rows: pd.DataFrame, name: str) -> datetime | None
     span = seconds.iloc[-1]
     step = (span - seconds.iloc[0]) / max(len(seconds) - 1, 1)
     if dated and abs(span - clock.length) <= max(step, 0.005 * span):
-        return pd.Timestamp(moments.iloc[0])
+        first: datetime = moments.iloc[0]
+        return first
     if not dated and span <= 1.25 * clock.length + step:
         return None
     raise InputError(

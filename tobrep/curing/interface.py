@@ -28,16 +28,11 @@ if TYPE_CHECKING:
 # %% auto #0
 __all__ = ['PAPER', 'Curing']
 
-# %% ../../nbs/curing/interface.ipynb #7aa1ac4a
+# %% ../../nbs/curing/interface.ipynb #763db23f
 def _candidates(task: Task) -> dict[str, BaseEstimator]:
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
     from tobrep.curing.elm import WaveletELM
     from tobrep.curing.forward import ForwardStages
     from tobrep.curing.kernel_elm import KernelELM
-    from tobrep.learn.ensemble import AverageClassifier
     from tobrep.learn.selection import standard_candidates
 
     standard = standard_candidates(task)
@@ -47,12 +42,7 @@ def _candidates(task: Task) -> dict[str, BaseEstimator]:
         "wavelet-elm": WaveletELM(random_state=task.seed),
         "kernel-elm": KernelELM(random_state=task.seed),
     } | standard
-    if task.sequences:
-        logistic = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-        models["forward"] = ForwardStages(
-            AverageClassifier([standard["ridge"], standard["kernel"], logistic])
-        )
-    return models
+    return models | ({"forward": ForwardStages(standard["kernel"])} if task.sequences else {})
 
 # %% ../../nbs/curing/interface.ipynb #a34ea6c0
 _README = """Simulated cures in one barn: four to learn from, and two new ones.

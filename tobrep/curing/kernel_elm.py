@@ -44,7 +44,7 @@ def polynomial_kernel(rows: Floats, centres: Floats, width: float) -> Floats:
 
 KERNELS = {"mexican-hat": wavelet_kernel, "polynomial": polynomial_kernel}
 
-# %% ../../nbs/curing/kernel_elm.ipynb #2a3f937e
+# %% ../../nbs/curing/kernel_elm.ipynb #f94499a6
 EXACT_ROWS = 2000
 
 
@@ -87,7 +87,8 @@ class KernelELM(OneHotClassifier):
             codes = np.unique(rows if groups is None else np.asarray(groups)[rows], return_inverse=True)[1]
             outputs = self._tune(scaled[rows], targets[rows], codes if codes.any() else np.arange(len(rows)))
         if len(scaled) <= EXACT_ROWS:
-            self.centres_, self.intercept_ = scaled, np.zeros(targets.shape[1])
+            self.centres_ = scaled
+            self.intercept_: Floats = np.zeros(targets.shape[1])
             self.weights_ = np.linalg.solve(self._near(scaled) + np.eye(len(scaled)) / self.C_, targets)
         else:
             self.centres_ = scaled[rows[: int(np.clip(np.sqrt(2e10 / len(scaled)), 300, 1000))]]

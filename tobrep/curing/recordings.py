@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['is_video', 'recording_of', 'choose_files', 'video_frames', 'seven_features', 'FrameMeasurer']
 
-# %% ../../nbs/curing/recordings.ipynb #50ded289
+# %% ../../nbs/curing/recordings.ipynb #ac48bf0b
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +21,15 @@ from ..core.errors import InputError
 from ..core.paper import Options
 from .clocks import RENAME, Clock, check_real_time, frame_places, start_on_log, video_clock
 from .features import IMAGE_FEATURES, preprocess, region_features
-from .sensors import SensorLog, entry_for, readings_at
+from .sensors import SensorLog, readings_at
 from ..io.columns import listed, source_of
+from ..io.labels import entry_for
 from ..io.photos import Photo, read_photo
 from ..io.stamps import photo_time, times_in_name
 from ..io.video import VIDEO_SUFFIXES, read_frames
-from ..vision.overlays import write_overlay
+from ..vision.overlays import overlay_path, write_overlay
 
-# %% ../../nbs/curing/recordings.ipynb #f71e0248
+# %% ../../nbs/curing/recordings.ipynb #888bca90
 def is_video(path: Path) -> bool:
     "Whether `path` is named as a video."
     return path.suffix.lower() in VIDEO_SUFFIXES
@@ -39,7 +41,8 @@ def recording_of(path: Path) -> Path:
 
 
 def _thinned(photos: Sequence[Path], every: float) -> list[Path]:
-    kept, due = [], {}
+    kept = []
+    due: dict[Path, tuple[datetime, float]] = {}
     for moment, path in sorted((moment, path) for path in photos if (moment := photo_time(path))):
         start, slot = due.setdefault(recording_of(path), (moment, 0.0))
         if (reached := (moment - start).total_seconds() // every) >= slot:
@@ -80,7 +83,7 @@ def video_frames(path: Path, clock: Clock, every: float | None) -> Iterator[tupl
     pace, every = clock.pace or 1, every or min(600, clock.length / 200)
     return ((pace * played, Photo(rgb)) for played, rgb in read_frames(path, every / pace or None))
 
-# %% ../../nbs/curing/recordings.ipynb #00e8ae77
+# %% ../../nbs/curing/recordings.ipynb #34a85fca
 def seven_features(smooth: Image, region: Mask) -> dict[str, Any]:
     "The paper's image features."
     features = region_features(smooth, region)
@@ -116,9 +119,10 @@ class FrameMeasurer:
     def _row(self, path: Path, seconds: float, photo: Photo) -> dict[str, Any] | None:
         smooth, region = preprocess(photo)
         if folder := self.options.overlays:
-            name = f"{seconds:09.2f}s" if is_video(path) else path.name
-            (folder / recording_of(path).name).mkdir(parents=True, exist_ok=True)
-            write_overlay(folder / recording_of(path).name / f"{name}.jpg", photo.rgb, region)
+            target = overlay_path(folder, path)
+            target = target.with_suffix("") / f"{seconds:09.2f}s.jpg" if is_video(path) else target
+            target.parent.mkdir(parents=True, exist_ok=True)
+            write_overlay(target, photo.rgb, region)
         return self.describe(smooth, region) if region.any() else None
 
     def __call__(self, path: Path) -> pd.DataFrame:

@@ -36,7 +36,7 @@ def _seeds(traits: Floats) -> tuple[Mask, bool]:
         return leafy, True
     return _middle(traits.shape[1:], 1 / 8), False
 
-# %% ../../nbs/curing/region.ipynb #13156983
+# %% ../../nbs/curing/region.ipynb #cc1733d7
 TOLERANCES = (0.1, 0.16, 0.8)  # blue share, green share, log brightness
 
 
@@ -61,7 +61,9 @@ def grow_region(rgb: Image) -> Mask:
     seeds, leafy = _seeds(traits)
     alike = opening(_alike(traits, seeds))
     count, components = cv2.connectedComponents(alike.view(np.uint8), connectivity=4)
-    region = erosion((np.bincount(components[seeds & alike], minlength=count) > 0).take(components))
+    region = erosion(
+        (np.bincount(components[seeds & alike], minlength=count) > 0).take(np.asarray(components, np.int32))
+    )
     if not leafy and region.mean() > 0.6:
         region[:] = False
     return cv2.resize(region.view(np.uint8), (columns, rows), interpolation=cv2.INTER_NEAREST).view(np.bool_)

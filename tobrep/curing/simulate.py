@@ -22,7 +22,7 @@ from ..io.photos import write_photo
 from ..io.tables import write_table
 from ..io.video import write_video
 
-# %% ../../nbs/curing/simulate.ipynb #3516f7ba
+# %% ../../nbs/curing/simulate.ipynb #0b39a68e
 @dataclass(frozen=True)
 class Recording:
     "What to film of one cure."
@@ -42,7 +42,7 @@ def _hours(barn: Barn, recording: Recording, rng: np.random.Generator) -> Floats
         first + rng.choice(span, count, replace=False)
         for first, span in zip(ticks, np.diff(ticks), strict=False)
     ]
-    return np.sort(np.concatenate(drawn)) / 1800
+    return np.asarray(np.sort(np.concatenate(drawn)) / 1800)
 
 
 def _film(

@@ -1,0 +1,81 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tobrep
+from tobrep.core.settings import load_settings
+from tobrep.curing import held_out
+from tobrep.curing.audit import audit_table
+from tobrep.curing.data import load
+from tobrep.curing.schedule import STAGES
+from tobrep.replication.claims import read_published
+
+SMALL = {
+    "cures": 3,
+    "frames_per_stage": 10,
+    "frames_per_cure": 60,
+    "frame_width": 96,
+    "seeds": 1,
+    "cnn_steps": 20,
+}
+SETTINGS = load_settings("curing").but(**SMALL, neurons=[5, 60], cnn_side=8)
+
+
+def held_out_accuracy(frames):
+    unseen = held_out.with_fit(held_out.unseen_cures(frames, SETTINGS), frames, SETTINGS)
+    return held_out.score_table(unseen)["accuracy %"].map(lambda estimate: estimate.value)
+
+
+def test_shuffled_stages_put_every_held_out_score_at_chance():
+    frames = load(SETTINGS)
+    true = held_out_accuracy(frames)
+    assert true.drop(["commonest stage", "CNN"]).min() > 40
+    shuffled = held_out_accuracy(
+        replace(frames, table=frames.table.assign(stage=np.random.default_rng(0).permutation(frames.y)))
+    )
+    assert shuffled.index.equals(true.index)
+    chance = np.bincount(frames.y).max() / len(frames.y)
+    assert shuffled.max() < 100 * (chance + 3 * np.sqrt(chance * (1 - chance) / len(frames.y)))
+
+
+def test_the_audit_agrees_with_hand_arithmetic():
+    values = audit_table(read_published("curing")["values"])["value"].tolist()
+    assert values[:10] == pytest.approx([360, 118, 116, 200 / 120, 0.5, 94.1, 98.7, 0, -0.92, 21], abs=0.05)
+    # A stage change is mislabelled over about half a mean gap between training frames.
+    assert values[11] == pytest.approx(100 * (1 - 5 / 6 * 0.5 / 60), abs=0.1)
+
+
+def test_avocados_ripen_in_the_order_of_their_labels(public):
+    public("avocado")
+    frames = load(load_settings("curing", data="public").but(fruit=2))
+    assert frames.stages == tuple(f"stage {number}" for number in range(1, 6))
+    assert (frames.X.shape[1], len(set(frames.cures))) == (9, 6)
+    assert frames.X[frames.y == 0, 1].mean() > frames.X[frames.y == 4, 1].mean()
+
+
+@pytest.mark.filterwarnings("ignore:.*outside the model's domain")
+def test_a_saved_model_follows_a_new_cure_from_its_middle(tmp_path):
+    folder = tmp_path / "example"
+    tobrep.simulate("curing", folder)
+    sensors, labels, model = folder / "sensors.csv", folder / "stages.csv", tmp_path / "stage.model"
+    tobrep.fit(
+        "curing",
+        folder / "cures",
+        "stage",
+        model,
+        group="cure",
+        model="forward",
+        labels=labels,
+        sensors=sensors,
+    )
+    late = sorted((folder / "frames").rglob("*.jpg"))[14:]
+    predicted = tobrep.predict(model, late, sensors=sensors, maps=tmp_path / "maps")
+    truth = tobrep.measure("curing", late, labels=labels)["stage"]
+    assert (predicted["prediction"].map(STAGES.index) - truth.map(STAGES.index)).abs().max() <= 1
+    assert (predicted["prediction"] == truth).mean() > 0.6
+    timeline = pd.read_csv(tmp_path / "maps/cure-06-timeline.csv")
+    assert timeline["stage"].tolist() == list(STAGES[-len(timeline) :])
+    assert (timeline["frames"].sum(), timeline["hours"].sum()) == (14, 78)
+    assert (tmp_path / "maps/cure-06-timeline.png").exists()
