@@ -19,7 +19,7 @@ from .experiments import Study, contribution_table
 from .features import NORMAL
 from .model import NETWORKS
 
-# %% ../../nbs/maturity/figures.ipynb #71f70c2b
+# %% ../../nbs/maturity/figures.ipynb #fb7034a2
 def _numbered(leaves: Leaves) -> list[str]:
     "The code tells the classes apart even where the font lacks their script."
     return [f"{code}: {name}" for code, name in enumerate(leaves.classes, 1)]
@@ -33,7 +33,7 @@ def _draw_rig(axis: Axes) -> None:
     axis.plot([110, 150, 190], [82, 180, 82], color=GREY, linestyle=":")
     axis.scatter([75, 225], [185, 185], s=110, color=COLOURS[1])
     axis.annotate("", (262, 80), (262, 180), arrowprops={"arrowstyle": "<->", "color": GREY})
-    labels = {"camera": (150, 205), "LED": (75, 205), "5000 K LED": (235, 205), "100\ncm": (282, 130)}
+    labels = {"camera": (150, 205), "LED": (75, 205), "5000 K LED": (225, 205), "100\ncm": (282, 130)}
     for text, (x, y) in (labels | {"grey table, 300 × 200 cm": (150, 55)}).items():
         axis.text(x, y, text, ha="center", va="center", fontsize=9)
     axis.set(xlim=(-5, 305), ylim=(0, 220), aspect="equal")
@@ -42,7 +42,7 @@ def _draw_rig(axis: Axes) -> None:
 def rig_figure(leaves: Leaves) -> Plot:
     "The paper's grading table, and a typical cut-out of each class."
     count = len(leaves.examples)
-    figure, axes = subplots(1, 1 + count, size=(9.5, 2.9), width_ratios=[2] + [1] * count, squeeze=False)
+    figure, axes = subplots(1, 1 + count, size=(9.5, 3.3), width_ratios=[2] + [1] * count, squeeze=False)
     _draw_rig(axes[0, 0])
     for axis, example, name in zip(axes[0, 1:], leaves.examples, _numbered(leaves), strict=False):
         axis.imshow(example.picture)
