@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['HEADLINE', 'paper_frames', 'paper_split', 'input_sets', 'other_inputs', 'without_looking', 'cnn_for', 'Splits',
-           'repeated_splits', 'percentage', 'split_table', 'weakest']
+           'repeated_splits', 'percentage', 'split_table', 'output_errors', 'weakest']
 
-# %% ../../nbs/curing/experiments.ipynb #ddc449b0
+# %% ../../nbs/curing/experiments.ipynb #531d47f2
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,9 +23,10 @@ from ..core.settings import Settings
 from .data import Frames
 from .elm import WaveletELM
 from .features import IMAGE_FEATURES, SET_ASIDE
-from .rivals import RIVALS, settled
+from .kernel_elm import KernelELM
+from .rivals import PNN, RIVALS, settled
 from ..learn.intervals import Estimate, over_splits
-from ..learn.scores import accuracy
+from ..learn.scores import accuracy, rmse
 from ..learn.splits import Split, shuffled_folds
 
 # %% ../../nbs/curing/experiments.ipynb #3d9b05b9
@@ -170,6 +171,23 @@ def split_table(splits: Splits, names: Sequence[str]) -> pd.DataFrame:
         ),
     }
     return pd.DataFrame(columns).loc[list(names)].dropna(axis=1, how="all").rename_axis("model")
+
+# %% ../../nbs/curing/experiments.ipynb #6a755d86
+def output_errors(frames: Frames, settings: Settings) -> dict[str, float]:
+    "The RMSE of each model's one-hot outputs on the first split."
+    (train, test), seed = paper_split(frames, settings, 0)
+    models = {
+        "wavelet ELM": WaveletELM(20, random_state=seed),
+        "ELM": WaveletELM(20, activation="sigmoid", random_state=seed),
+        "wavelet-kernel ELM": KernelELM(1, 100),
+        "polynomial-kernel ELM": KernelELM(1, 100, "polynomial"),
+        "PNN": PNN(0.2),
+    }
+    X, wanted = frames.X, np.eye(len(frames.stages))[frames.y[test]].ravel()
+    return {
+        name: rmse(wanted, model.fit(X[train], frames.y[train]).outputs(X[test]).ravel())
+        for name, model in models.items()
+    }
 
 # %% ../../nbs/curing/experiments.ipynb #e142e532
 def weakest(gains: Sequence[Estimate]) -> Estimate:

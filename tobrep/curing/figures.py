@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['frames_figure', 'features_figure', 'scan_figure', 'splits_figure']
 
-# %% ../../nbs/curing/figures.ipynb #e725b0d4
+# %% ../../nbs/curing/figures.ipynb #4a515ab1
 from collections.abc import Sequence
 
 import numpy as np
 
 from .data import Frames
 from .experiments import HEADLINE, Splits
-from ..draw.style import COLOURS, GREY, Plot, subplots
+from ..draw.style import COLOURS, Plot, subplots
 
 # %% ../../nbs/curing/figures.ipynb #be99dff4
 def frames_figure(frames: Frames, processed: bool) -> Plot:
@@ -57,7 +57,7 @@ def features_figure(frames: Frames, features: Sequence[str]) -> Plot:
         )
     return figure
 
-# %% ../../nbs/curing/figures.ipynb #f71db5e8
+# %% ../../nbs/curing/figures.ipynb #6b3224aa
 def scan_figure(splits: Splits) -> Plot:
     "Test accuracy against the number of neurons: the first split with its peak, and the mean of all."
     figure, axis = subplots(size=(7, 3))
@@ -77,7 +77,7 @@ def splits_figure(splits: Splits, count: int = 10) -> Plot:
     numbers = np.arange(1, len(shown) + 1)
     axis.plot(numbers, shown[HEADLINE], "o-", label="size picked on the test frames")
     axis.plot(numbers, shown["wavelet ELM"], "s-", label="size picked on training folds")
-    axis.plot(numbers, shown["nearest frame in time"], ":", color=GREY, label="nearest frame in time")
+    axis.plot(numbers, shown["nearest frame in time"], "x:", color="black", label="nearest frame in time")
     axis.set(xlabel="Split", ylabel="Test accuracy (%)", xticks=numbers)
     figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=8)
     return figure
