@@ -86,7 +86,10 @@ def test_an_empty_board_has_no_strips(measure, unevenness, bench):
 
 
 @pytest.mark.parametrize("angle", [0, 4, 15])
-@pytest.mark.parametrize("colours", [((230, 230, 225), (160, 110, 60)), ((20, 20, 20), (220, 220, 220))])
+@pytest.mark.parametrize(
+    "colours",
+    [((230, 230, 225), (160, 110, 60)), ((20, 20, 20), (220, 220, 220)), ((40, 130, 70), (200, 200, 200))],
+)
 def test_the_bench_around_a_board_is_no_strip(measure, angle, colours):
     table = measure(lit(with_disc(on_bench(board(colours[0]), colours[1], angle))))
     assert_allclose(table["area_mm2"], [DISC_MM2], rtol=0.01)

@@ -50,7 +50,7 @@ class Crop(NamedTuple):
             near |= abs((x - x0) * dy - (y - y0) * dx) < np.hypot(dx, dy)
         return near
 
-# %% ../../nbs/threshing/crop.ipynb #46a8844a
+# %% ../../nbs/threshing/crop.ipynb #9b3c9aff
 _THUMBNAIL_SIDE = 320
 
 
@@ -70,7 +70,8 @@ def _is_board(small: Image, hull: Ints) -> bool:
     inside = paint([hull], small.shape)
     margin = np.median(small[inside & ~erosion(inside, 11)], axis=0)
     bench = np.median(small[~inside & ~erosion(~inside, 41)], axis=0)
-    return bool(not leaf_coloured(margin) and abs(margin - bench).max() > 20)
+    is_tobacco = leaf_coloured(margin) and margin[0] > 0.8 * margin[1]  # a green mat is a board
+    return bool(not is_tobacco and abs(margin - bench).max() > 20)
 
 
 def find_crop(rgb: Image) -> Crop:

@@ -46,8 +46,8 @@ def search_in_trainings(trained: BPRegressor, rows: int, settings: Settings) -> 
     search = settings.population * (settings.generations + 1) * rows * weights
     return float(search / (len(trained.history_) * (rows * outputs * weights**2 / 2 + weights**3 / 6)))
 
-# %% ../../nbs/threshing/experiments.ipynb #145678a5
-MODELS = ("BP", "GA-BP", "BP restarts", "quadratic surface", "nearest row", "mean")
+# %% ../../nbs/threshing/experiments.ipynb #28f054b3
+MODELS = ("BP", "GA-BP", "BP restarts", "BP small start", "quadratic surface", "nearest row", "mean")
 
 
 def train_model(name: str, X: Floats, Y: Floats, settings: Settings, seed: int) -> BaseEstimator:
@@ -56,6 +56,8 @@ def train_model(name: str, X: Floats, Y: Floats, settings: Settings, seed: int) 
     if name == "GA-BP":
         breeding = ("population", "generations", "crossover", "mutation", "bound")
         return GABPRegressor(**shared, **{key: getattr(settings, key) for key in breeding}).fit(X, Y)
+    if name == "BP small start":
+        return GABPRegressor(**shared, population=1, generations=0, bound=settings.small_start).fit(X, Y)
     if name in ("BP", "BP restarts"):
         first = BPRegressor(**shared).fit(X, Y)
         further = math.ceil(search_in_trainings(first, len(X), settings))

@@ -36,7 +36,7 @@ def area_error(measured: Floats, true: Floats) -> float:
     first, second = (np.pad(np.sort(areas), (count - len(areas), 0)) for areas in (measured, true))
     return float(100 * abs(first - second).sum() / true.sum())
 
-# %% ../../nbs/threshing/imaging.ipynb #1fc47078
+# %% ../../nbs/threshing/imaging.ipynb #b9251932
 SUBTRACT, STRETCH, FIXED, OURS = (
     "background subtraction",
     "contrast stretching",
@@ -45,13 +45,13 @@ SUBTRACT, STRETCH, FIXED, OURS = (
 )
 
 
-def _errors(first: Crop, mm_per_px: float, case: tuple[Photo, Floats]) -> dict[str, float]:
-    photo, true = case
-    own, last = find_crop(photo.rgb), np.array(photo.rgb.shape[1::-1], np.int32) - 1
+def _errors(mm_per_px: float, case: tuple[Photo, Floats, Crop, Crop]) -> dict[str, float]:
+    photo, true, own, borrowed = case
+    last = np.array(photo.rgb.shape[1::-1], np.int32) - 1
     variants = {
         STRETCH: ("stretch", own),
         SUBTRACT: ("subtract", own),
-        FIXED: ("subtract", Crop(np.minimum(first.corners, last))),
+        FIXED: ("subtract", Crop(np.minimum(borrowed.corners, last))),
         OURS: ("colour", own),
     }
     tables = {
@@ -65,15 +65,15 @@ def photo_errors(photos: Mapping[str, Photo], sizes: pd.DataFrame, mm_per_px: fl
     "The area error of each variant, with a row for each photo whose true `sizes` are known."
     areas = dict(list(sizes[sizes["area_mm2"] >= SMALLEST_MM2].groupby("file")["area_mm2"]))
     names = [name for name in photos if name in areas]
-    judge = partial(_errors, find_crop(next(iter(photos.values())).rgb), mm_per_px)
-    errors = fan_out(judge, [(photos[name], areas[name].to_numpy()) for name in names], prefer="threads")
+    crops = [find_crop(photos[name].rgb) for name in names]
+    cases = [(photos[name], areas[name].to_numpy(), crops[n], crops[n - 1]) for n, name in enumerate(names)]
+    errors = fan_out(partial(_errors, mm_per_px), cases, prefer="threads")
     return pd.DataFrame(errors, pd.Index(names, name="file"))
 
 
 def error_saved(errors: pd.DataFrame, rival: str) -> Estimate:
     "The points of area error that the paper's method saves over `rival`, paired by photo."
-    saved = errors[rival] - errors[SUBTRACT]
-    return over_splits(saved.iloc[1:] if rival == FIXED else saved, 0)  # the first photo sets the fixed crop
+    return over_splits(errors[rival] - errors[SUBTRACT], 0)
 
 
 def error_table(errors: pd.DataFrame) -> pd.DataFrame:

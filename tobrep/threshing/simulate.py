@@ -24,21 +24,22 @@ from ..io.writing import write_table
 from .breakage import OPENINGS_MM, SPEEDS_RPM, polygon_area, polygon_perimeter, strip_stream
 from ..vision.render import expose, lighting, smooth_noise
 
-# %% ../../nbs/threshing/simulate.ipynb #3bc18d1b
+# %% ../../nbs/threshing/simulate.ipynb #eb63cf88
 FRAME_MM, BOARD_MM = np.array([720, 540]), np.array([620, 450])
 _GAP_MM, _MARGIN_MM = 4, 16
 
 
 def lay_out(strips: Sequence[Floats], rng: np.random.Generator) -> list[Floats]:
-    "`strips` moved to free places, in mm from the board's centre."
+    "`strips`, or the first of them, moved to free places, in mm from the board's centre."
     centres, halves, placed = np.zeros((0, 2)), np.zeros((0, 2)), []
     for strip in sorted(strips, key=polygon_area, reverse=True):
         half = np.ptp(strip, axis=0) / 2
         tries = rng.uniform(-1, 1, (100, 2)) * (BOARD_MM / 2 - _MARGIN_MM - half)
         apart = abs(tries[:, None] - centres) > halves + half + _GAP_MM
-        if (free := (apart[..., 0] | apart[..., 1]).all(axis=1)).any():
-            centres, halves = np.vstack([centres, tries[free.argmax()]]), np.vstack([halves, half])
-            placed.append(strip - strip.min(axis=0) - half + centres[-1])
+        if not (free := (apart[..., 0] | apart[..., 1]).all(axis=1)).any():
+            return lay_out(strips[: len(strips) * 9 // 10], rng)
+        centres, halves = np.vstack([centres, tries[free.argmax()]]), np.vstack([halves, half])
+        placed.append(strip - strip.min(axis=0) - half + centres[-1])
     return placed
 
 # %% ../../nbs/threshing/simulate.ipynb #698047fe
@@ -93,7 +94,7 @@ def photograph(strips: Sequence[Floats], camera: Camera, rng: np.random.Generato
         _draw_strip(scene, pixels(strip), mottle, camera.mm_per_px, rng)
     return expose(scene, rng, light=lighting((rows, columns), rng, camera.unevenness))
 
-# %% ../../nbs/threshing/simulate.ipynb #e7b3bd57
+# %% ../../nbs/threshing/simulate.ipynb #872013af
 @dataclass(frozen=True)
 class Scene:
     "The strips on one board, and the batch that they come from."
@@ -106,7 +107,7 @@ class Scene:
 
 
 def trial(photos: int = 2, seed: int = 0, variation: float = 0.1, strips: int = 90) -> list[Scene]:
-    "`photos` boards of about `strips` pieces for each batch."
+    "`photos` boards of up to `strips` pieces for each batch."
     scenes = []
     for index, (opening, speed) in enumerate(product(OPENINGS_MM, SPEEDS_RPM)):
         rng, batch = np.random.default_rng([seed, index]), f"B{index + 1:02}"
