@@ -14,3 +14,5 @@ from .apply.predicting import predict as predict
 from .apply.simulating import simulate as simulate
 from .apply.sources import SomeFilesFailed as SomeFilesFailed
 from .core.errors import InputError as InputError
+from .replication.comparison import diff as diff
+from .replication.runner import reproduce as reproduce

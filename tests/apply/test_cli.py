@@ -1,9 +1,12 @@
 """The command line as a thin layer."""
 
 import inspect
+import json
+import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -85,3 +88,24 @@ def test_measure_loads_no_model_library(tmp_path):
     write_photo(tmp_path / "leaf.png", photo)
     loaded = loaded_by("measure", "maturity", tmp_path / "leaf.png", "-o", tmp_path / "out.csv")[1]
     assert not loaded & {"sklearn", "torch", "matplotlib"}
+
+
+def test_diff_exits_with_1_when_a_metric_moved(tobrep_cli):
+    for folder, value in [("old", 1.0), ("new", 2.0)]:
+        Path(folder, "redrying").mkdir(parents=True)
+        Path(folder, "redrying/metrics.json").write_text(json.dumps({"metrics": {"rmse": value}, "run": {}}))
+    assert "No metric moved" in tobrep_cli("diff old old").stdout
+    assert "rmse" in tobrep_cli("diff old new", status=1).stdout
+
+
+@pytest.mark.parametrize(("error", "status"), [(None, 0), ("cell 3 failed", 1)])
+def test_reproduce_passes_its_options_on_and_reports_failure(tobrep_cli, monkeypatch, error, status):
+    calls = []
+
+    def record(*arguments):
+        calls.append((*arguments, os.environ["TOBREP_JOBS"]))
+        return [SimpleNamespace(error=None), SimpleNamespace(error=error)]
+
+    monkeypatch.setattr("tobrep.replication.runner.reproduce", record)
+    tobrep_cli("reproduce curing --data public --seed 3 --set noise=a=b --out here --jobs 3", status=status)
+    assert calls == [(["curing"], "public", "quick", 3, {"noise": "a=b"}, Path("here"), "3")]
