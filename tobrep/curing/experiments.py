@@ -6,7 +6,7 @@
 __all__ = ['HEADLINE', 'paper_frames', 'paper_split', 'input_sets', 'other_inputs', 'without_looking', 'cnn_for', 'Splits',
            'repeated_splits', 'percentage', 'split_table', 'output_errors', 'weakest']
 
-# %% ../../nbs/curing/experiments.ipynb #531d47f2
+# %% ../../nbs/curing/experiments.ipynb #064be154
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from ..core.arrays import Floats, Ints
 from ..core.cache import cached
@@ -189,7 +190,9 @@ def output_errors(frames: Frames, settings: Settings) -> dict[str, float]:
         for name, model in models.items()
     }
 
-# %% ../../nbs/curing/experiments.ipynb #e142e532
+# %% ../../nbs/curing/experiments.ipynb #c42ed3d6
 def weakest(gains: Sequence[Estimate]) -> Estimate:
     "The smallest of several gains."
-    return Estimate(*map(float, np.min(gains, axis=0)))
+    values, lows, highs = np.transpose(gains)
+    highs = values + (highs - values) * ndtri(1 - 0.025 / len(gains)) / ndtri(0.975)
+    return Estimate(float(values.min()), float(lows.min()), float(highs.min()))
