@@ -83,7 +83,7 @@ def without_looking(frames: Frames, split: Split) -> dict[str, Ints]:
     commonest = np.full(len(test), np.bincount(frames.y[train]).argmax())
     return {"nearest frame in time": frames.y[train][apart.argmin(axis=1)], "commonest stage": commonest}
 
-# %% ../../nbs/curing/experiments.ipynb #1a23d032
+# %% ../../nbs/curing/experiments.ipynb #dd486edf
 HEADLINE = "wavelet ELM, size picked on the test frames"
 
 
@@ -100,7 +100,9 @@ def _one_split(
     (train, test), seed = paper_split(frames, settings, repeat)
     X, y, (smallest, largest) = frames.X, frames.y, settings.neurons
     names = ["wavelet ELM", "wavelet-kernel ELM", *RIVALS]
-    models = {name: (settled(name, X[train], y[train], None, seed, (smallest, largest)), X) for name in names}
+    models: dict[str, tuple[Any, Any]] = {
+        name: (settled(name, X[train], y[train], None, seed, (smallest, largest)), X) for name in names
+    }
     if repeat < settings.cnn_splits:
         cnn_for(settings.but(cnn_steps=1), seed).fit(frames.pictures[train[:32]], y[train[:32]])
         models["CNN"] = cnn_for(settings, seed), frames.pictures
