@@ -3,11 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import cross_val_predict
 
 from tobrep.core.errors import InputError
 from tobrep.core.parallel import workers
 from tobrep.core.settings import load_settings
+from tobrep.learn.splits import group_folds
+from tobrep.learn.stepwise import StepwiseRegressor
 from tobrep.maturity import audit, experiments, held_out
 from tobrep.maturity.data import as_leaves, load
 from tobrep.maturity.features import FEATURES
@@ -34,10 +37,29 @@ def test_shuffled_labels_bring_every_held_out_score_to_chance(over):
     leaves = as_leaves(made_up(), SETTINGS, "made up")
     shuffled = replace(leaves, codes=np.random.default_rng(99).permutation(leaves.codes))
     real, chance = (held_out.all_models(data, SETTINGS, over).with_clip(True) for data in (leaves, shuffled))
-    assert len(chance.outputs) == 9
+    assert len(chance.outputs) == 10
     for model in chance.outputs:
         assert abs(chance.hits(model).mean() - 100 / 3) < 10, model
         assert real.hits(model).mean() > 75 or model == held_out.COMMONEST, model
+
+
+def test_many_harvests_share_the_folds_and_each_stays_whole():
+    leaves = as_leaves(made_up(rows=360).assign(year=np.arange(360) // 30), SETTINGS, "made up")
+    outputs = held_out.six_models(leaves, SETTINGS.but(repeats=1), "years").outputs["F1"][0]
+    splits = group_folds(leaves.years, SETTINGS.folds, SETTINGS.seed)
+    expected = cross_val_predict(StepwiseRegressor(), leaves.inputs("normal"), leaves.codes, cv=splits)
+    assert_allclose(outputs, expected)
+
+
+@pytest.mark.parametrize(
+    ("f6", "svm", "fit", "goal", "floor"),
+    [(20, 10, 10, "meets", "meets"), (20, 12, 11, "misses", "meets"), (20, 9, 10, "meets", "misses")],
+)
+def test_a_missed_goal_or_floor_is_said_plainly(f6, svm, fit, goal, floor):
+    errors = {"F6, error %": f6, "tuned RBF SVM, error %": svm, "tobrep fit, error %": fit}
+    words = held_out.goal_words(errors | {"points gained on the SVM": svm - fit})
+    assert f"{goal} our goal" in words
+    assert f"{floor} our floor" in words
 
 
 def test_the_prediction_sets_labels_reach_no_model():

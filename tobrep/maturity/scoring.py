@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['Over', 'PAIRS', 'CLIPPED_LEAD', 'Judged', 'comparisons', 'gains', 'lead']
 
-# %% ../../nbs/maturity/scoring.ipynb #e2b08a7b
+# %% ../../nbs/maturity/scoring.ipynb #555c62ad
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
+from scipy.special import stdtrit
 
 from ..core.arrays import Floats, Ints, Labels, Mask
 from ..learn.intervals import Estimate, over_groups
@@ -82,8 +83,14 @@ def gains(judged: Judged, over: Over) -> dict[str, Estimate]:
     "Each comparison with its interval."
     return {name: judged.mean(points, over) for name, points in comparisons(judged).items()}
 
-# %% ../../nbs/maturity/scoring.ipynb #0181f29f
+# %% ../../nbs/maturity/scoring.ipynb #8e1f3d0e
 def lead(judged: Judged, model: str, over: Over, rivals: Iterable[str] = MODELS) -> Estimate:
     "The gain of `model` over the nearest of `rivals`."
-    each = [judged.gain(model, rival, over) for rival in rivals if rival != model]
-    return Estimate(*np.min(each, axis=0).tolist())
+    values, lows, highs = np.transpose(
+        [judged.gain(model, rival, over) for rival in rivals if rival != model]
+    )
+    freedom = max(len(set(getattr(judged, over))) - 1, 1)
+    widening = stdtrit(freedom, 1 - 0.025 / len(values)) / stdtrit(freedom, 0.975)
+    return Estimate(
+        float(values.min()), float(lows.min()), float(np.min(values + widening * (highs - values)))
+    )
