@@ -40,7 +40,7 @@ def segmentation_figure(leaf: Leaf) -> Plot:
     counts.set_title(f"Threshold {leaf.threshold:g}", fontsize=10)
     return figure
 
-# %% ../../nbs/hyperspectral/figures.ipynb #fa816af2
+# %% ../../nbs/hyperspectral/figures.ipynb #d62772b0
 def spectra_figure(spectra: Spectra) -> Plot:
     "One spectrum before and after smoothing, and all of them coloured by moisture."
     order, nm = np.argsort(spectra.moisture, kind="stable"), spectra.wavelengths
@@ -52,8 +52,10 @@ def spectra_figure(spectra: Spectra) -> Plot:
     figure, (left, right) = subplots(1, 2, size=(10, 3.5))
     left.plot(nm, raw[-1], linewidth=2.5, color=COLOURS[5], label="measured")
     left.plot(nm, smooth[-1], linewidth=1, color=COLOURS[6], label="smoothed")
-    left.plot(nm, 50 * (raw - smooth)[-1], linewidth=0.7, color=COLOURS[1], label="difference × 50")
-    left.legend(frameon=False, fontsize=8, loc="center left")
+    removed = (raw - smooth)[-1]
+    zoom = 10 ** np.floor(np.log10(np.abs(raw[-1]).max() / (4 * np.abs(removed).max() + 1e-9)))
+    left.plot(nm, zoom * removed, linewidth=0.7, color=COLOURS[1], label=f"difference × {zoom:g}")
+    left.legend(frameon=False, fontsize=8)
     lines = LineCollection([np.column_stack([nm, row]) for row in smooth], array=moisture, linewidths=0.8)
     right.add_collection(lines)
     right.autoscale()

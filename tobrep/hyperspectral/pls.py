@@ -18,7 +18,7 @@ from ..core.arrays import Floats, Ints, compiled
 from ..core.errors import InputError
 from ..learn.splits import Split, group_folds, shuffled_folds
 
-# %% ../../nbs/hyperspectral/pls.ipynb #55b2c075
+# %% ../../nbs/hyperspectral/pls.ipynb #1ba0452f
 @compiled(fastmath={"reassoc", "contract"})
 def _centre(X: Floats, rows: Ints) -> tuple[Floats, Floats]:
     "The mean of `rows`, and those rows less their mean, padded with zeros to a multiple of four."
@@ -55,7 +55,7 @@ def _path(X: Floats, y: Floats, rows: Ints, components: int) -> tuple[Floats, Fl
     left[: len(rows)] = y[rows] - level
     w, total = left @ centred, centred.ravel() @ centred.ravel()
     r, p, b = np.zeros((components, bands)), np.zeros((components, bands)), np.zeros((components, bands))
-    floor = 1e-26 * total * (left @ left)
+    floor = float(1e-26 * total * (left @ left))
     for a in range(components):
         if a:
             b[a] = b[a - 1]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['POOLINGS', 'draw_split', 'select_bands', 'paper_trials', 'control_trials', 'Study', 'plan_study', 'run_study']
 
-# %% ../../nbs/hyperspectral/study.ipynb #72fbfc5d
+# %% ../../nbs/hyperspectral/study.ipynb #c81e6b34
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,7 @@ from .data import Spectra, load
 from .loadings import PCALoadings
 from .preprocessing import BinBands
 from .recurrent import AEBiRNN
+from .smoothing import savitzky_golay
 from .trials import Trial, train_all
 from .uve import UVE
 from ..learn.splits import Split, fit_model
@@ -70,13 +71,14 @@ def paper_trials(
     }
     return {name: Trial(model, inputs, spectra.moisture, split) for name, (model, inputs) in plan.items()}
 
-# %% ../../nbs/hyperspectral/study.ipynb #2afe01e6
+# %% ../../nbs/hyperspectral/study.ipynb #5f76ce9a
 POOLINGS = {"AE-BiRNN": "attention", "BiRNN": "last", "mean pooling": "mean"}
 
 
 def _binned(spectra: Spectra, settings: Settings) -> Floats:
     size = max(1, round(len(spectra.wavelengths) / settings.control_bands))
-    return np.asarray(BinBands(size).fit_transform(spectra.smoothed).round(8))
+    # From unrounded values: the mean of rounded ones often lies exactly between two roundings.
+    return np.asarray(BinBands(size).fit_transform(savitzky_golay(spectra.reflectance)).round(8))
 
 
 def control_trials(spectra: Spectra, settings: Settings, repeat: int) -> dict[str, Trial]:
