@@ -67,15 +67,16 @@ def test_a_failure_names_its_cell_keeps_old_results_and_spares_the_next_paper(tm
         notebook.metadata.kernelspec = kernel
         nbformat.write(notebook, f"{paper}.ipynb")
     monkeypatch.setattr(runner, "bundled", lambda name: tmp_path / name.split("/")[-1])
-    earlier = tmp_path / "out/curing/metrics.json"
+    earlier = tmp_path / "out{1}/curing/metrics.json"
     earlier.parent.mkdir(parents=True)
     earlier.write_text("earlier")
 
-    failed, passed = runner.reproduce(["curing", "redrying"], out="out")
+    failed, passed = runner.reproduce(["curing", "redrying"], out="out{1}")
     assert "ZeroDivisionError" in failed.error and "cell [3]" in failed.error and "x = 1 / 0" in failed.error
     assert earlier.read_text() == "earlier"
     assert passed.error is None
-    assert (tmp_path / "out/redrying/report.html").exists()
+    assert (tmp_path / "out{1}/redrying/report.html").exists()
+    assert (tmp_path / "out{1}/curing-failed.ipynb").exists()
 
 
 @pytest.mark.parametrize(
@@ -85,6 +86,9 @@ def test_a_failure_names_its_cell_keeps_old_results_and_spares_the_next_paper(tm
         ({"profile": "fast"}, "Valid: quick, full"),
         ({"overrides": {"component": "3"}}, "Did you mean 'components'"),
         ({"overrides": {"components": "3.5"}}, "needs a value such as 4"),
+        ({"overrides": {"repeats": "0"}}, "repeats must be 1 or more"),
+        ({"overrides": {"noise": "NaN"}}, "noise must be 0 or more"),
+        ({"overrides": {"noise_levels": '[1, "loud"]'}}, "not 'loud'"),
         ({"seed": -1}, "0 or more"),
         ({"data": "nowhere"}, "Valid: synthetic, public"),
         ({"data": ".", "papers": None}, "Name the one paper"),

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['PROFILES', 'bundled', 'read_config', 'Settings', 'load_settings']
 
-# %% ../../nbs/core/settings.ipynb #2a30aa97
+# %% ../../nbs/core/settings.ipynb #c0d1ea5a
 import configparser
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from types import SimpleNamespace
@@ -41,7 +42,7 @@ def read_config() -> configparser.ConfigParser:
         check_name(section, valid, "section of settings.ini")
     return config
 
-# %% ../../nbs/core/settings.ipynb #171e71d4
+# %% ../../nbs/core/settings.ipynb #24d539c5
 def _literal(text: str) -> Any:
     try:
         return json.loads(text.lower() if text in ("True", "False") else text)
@@ -49,15 +50,25 @@ def _literal(text: str) -> Any:
         return text
 
 
+def _check_number(name: str, value: Any, least: int) -> None:
+    if type(value) not in (int, float) or not least <= value < math.inf:
+        raise InputError(f"The setting {name} must be {least} or more, not {value!r}.")
+
+
 def _like(default: Any, name: str, value: Any) -> Any:
     if isinstance(default, str):
         return str(value)
     value = _literal(value) if isinstance(value, str) else value
-    if type(value) is type(default) or (type(default), type(value)) == (float, int):
-        return type(default)(value)
-    raise InputError(f"The setting {name} needs a value such as {json.dumps(default)}, not {value!r}.")
+    if type(value) is not type(default) and (type(default), type(value)) != (float, int):
+        raise InputError(f"The setting {name} needs a value such as {json.dumps(default)}, not {value!r}.")
+    if type(default) in (int, float):
+        _check_number(name, value, least=min(default, 1) if isinstance(default, int) else 0)
+    elif isinstance(default, list) and default and not isinstance(default[0], str):
+        for item in value:
+            _check_number(name, item, least=0)
+    return type(default)(value)
 
-# %% ../../nbs/core/settings.ipynb #6b83a0a3
+# %% ../../nbs/core/settings.ipynb #0dc2014a
 PROFILES = ("quick", "full")
 
 
@@ -86,6 +97,4 @@ def load_settings(
         name: _like(defaults[check_name(name, defaults, f"{paper} setting")], name, value)
         for name, value in (values(read_config()) | dict(overrides or {})).items()
     }
-    if chosen["seed"] < 0:
-        raise InputError(f"The seed must be 0 or more, not {chosen['seed']}.")
     return Settings(data=data, profile=profile, **chosen)

@@ -14,10 +14,10 @@ import pandas as pd
 
 from ..learn.intervals import Estimate
 
-# %% ../../nbs/replication/markup.ipynb #afe04252
+# %% ../../nbs/replication/markup.ipynb #a0c11a20
 def escape(text: object) -> str:
     "`text` as Markdown that shows it literally."
-    return re.sub(r"([\\`*\[\]<>|$&]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(str(text).split()))
+    return re.sub(r"([\\`*\[\]<>|$&~]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(str(text).split()))
 
 
 def show(value: Any, digits: int = 4) -> str:

@@ -50,7 +50,7 @@ def _check_data(data: str, papers: Sequence[str]) -> None:
     if len(papers) != 1:
         raise InputError(f"Name the one paper that {data} is for: {', '.join(PAPERS)}.")
 
-# %% ../../nbs/replication/runner.ipynb #34608304
+# %% ../../nbs/replication/runner.ipynb #b303f8d3
 def _execute(paper: str, parameters: dict[str, Any], executed: Path, cache: Path) -> Any:
     logging.getLogger("papermill").setLevel(logging.ERROR)
     kernel = AsyncKernelManager(
@@ -61,7 +61,7 @@ def _execute(paper: str, parameters: dict[str, Any], executed: Path, cache: Path
     try:
         return papermill.execute_notebook(
             bundled(f"reports/notebooks/{paper}.ipynb"),
-            executed,
+            str(executed).replace("{", "{{").replace("}", "}}"),  # papermill takes it as a template
             parameters,
             km=kernel,
             progress_bar={"desc": f"{paper:13}", "disable": None, "leave": False},
@@ -71,7 +71,7 @@ def _execute(paper: str, parameters: dict[str, Any], executed: Path, cache: Path
         if kernel.has_kernel:
             run_sync(kernel.shutdown_kernel)()
 
-# %% ../../nbs/replication/runner.ipynb #057894ff
+# %% ../../nbs/replication/runner.ipynb #7dfb1533
 class Outcome(NamedTuple):
     "How one paper's run ended. `error` is None on success."
 
@@ -99,7 +99,7 @@ def _run(paper: str, parameters: dict[str, Any], out: Path) -> Outcome:
         cause = failure.evalue if failure.ename == "InputError" else f"{failure.ename}: {failure.evalue}"
         error = f"{cause}\n  in cell [{failure.exec_count}] of {executed}: {line}"
     except DeadKernelError:
-        error = f"The kernel died, perhaps for lack of memory. {executed} shows how far it came."
+        error = "The kernel died, perhaps for lack of memory. Fewer --jobs need less."
     return Outcome(paper, folder, time.perf_counter() - started, error)
 
 # %% ../../nbs/replication/runner.ipynb #9757bfdf

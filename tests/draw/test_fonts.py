@@ -1,0 +1,24 @@
+import warnings
+
+import pytest
+
+from tobrep.draw import style
+
+RARE = "\N{CIRCLED LATIN CAPITAL LETTER A}"  # in STIX, which matplotlib ships, but not in its default font
+
+
+def draw():
+    figure, axis = style.subplots()
+    axis.bar([RARE, RARE * 2], [1, 2], label=RARE)
+    axis.legend()
+    return figure.png()
+
+
+def test_names_fall_back_on_an_installed_font_and_absent_ones_are_silent(monkeypatch, caplog):
+    monkeypatch.setattr(style, "FALLBACK_FONTS", ("No Such Font",))
+    with pytest.warns(UserWarning, match="missing from font"):
+        draw()
+    monkeypatch.setattr(style, "FALLBACK_FONTS", ("No Such Font", "STIXGeneral"))
+    with warnings.catch_warnings(action="error"):
+        draw()
+    assert "findfont" not in caplog.text
