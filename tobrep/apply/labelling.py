@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['recordings', 'with_labels', 'Locations', 'summary_of', 'model_rows']
 
-# %% ../../nbs/apply/labelling.ipynb #6d20b165
+# %% ../../nbs/apply/labelling.ipynb #5d0646bd
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
@@ -16,8 +16,8 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.paper import Paper
 from ..io.batch import Batch
-from ..io.columns import categories, name_key, source_of
-from ..io.labels import entry_for, join_by_time, join_labels, log_times, recording_column, time_column
+from ..io.columns import name_key, source_of
+from ..io.labels import join_labels, join_recordings, log_times, recording_column, time_column
 
 # %% ../../nbs/apply/labelling.ipynb #fc440ab3
 def recordings(rows: pd.DataFrame) -> pd.Series:
@@ -26,36 +26,18 @@ def recordings(rows: pd.DataFrame) -> pd.Series:
     folders = {name: str(Path(paths.get(name, name)).parent) for name in files.unique()}
     return files.where(files.duplicated(keep=False), files.map(folders))
 
-# %% ../../nbs/apply/labelling.ipynb #863746ef
-def _logs_for(rows: pd.DataFrame, labels: pd.DataFrame) -> Iterator[tuple[pd.Series, pd.DataFrame]]:
-    "The times of each recording's frames, with the rows of `labels` that are about it."
-    at, column, source = log_times(rows, "time"), recording_column(labels), source_of(labels)
-    dated, labels_dated = at.dtype.kind == "M", log_times(labels).dtype.kind == "M"
-    entries = categories(labels, column) if column else np.array([], str)
+# %% ../../nbs/apply/labelling.ipynb #e574974c
+def _timed_recordings(rows: pd.DataFrame) -> Iterator[tuple[str, Path, pd.Series]]:
+    at, paths = log_times(rows, "time"), rows.attrs.get("paths", {})
     if "label" in rows.columns and "paths" not in rows.attrs:  # a saved table keeps each file's folder there
         rows = rows.assign(file=rows["label"].fillna("").astype("str") + "/" + rows["file"].astype("str"))
-    claimed: dict[str | None, str] = {}
     for name, files in rows["file"].astype("str").groupby(recordings(rows)):
-        shown = Path(name).name or files.iloc[0]
-        entry = entry_for(
-            Path(rows.attrs.get("paths", {}).get(files.iloc[0], files.iloc[0])), sorted(set(entries))
-        )
-        if labels_dated and not dated:
-            raise InputError(
-                f"{source} has dates, and {shown} has none. Put its start in its name, as in "
-                "barn_20190921_100000.mp4, or give the labels' times since that start."
-            )
-        if not labels_dated and ((entry is None and column) or claimed.setdefault(entry, name) != name):
-            raise InputError(
-                f"{source} has no rows of its own for {shown}. Name it in a column 'file' or 'cure'."
-            )
-        yield at[files.index], labels if entry is None else labels[entries == entry]
+        first = files.iloc[0]
+        yield Path(name).name or first, Path(paths.get(first, first)), at[files.index]
 
 
 def _by_time(rows: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
-    joined = pd.concat([join_by_time(at, log, hold=True) for at, log in _logs_for(rows, labels)]).loc[
-        rows.index
-    ]
+    joined = join_recordings(_timed_recordings(rows), labels).loc[rows.index]
     if "label" in map(name_key, joined.columns):
         rows = rows.drop(columns="label", errors="ignore")
     result = pd.concat([rows, joined.drop(columns=rows.columns, errors="ignore")], axis=1)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Frames', 'read_folder', 'read_avocados', 'load']
 
-# %% ../../nbs/curing/data.ipynb #d5855ea6
+# %% ../../nbs/curing/data.ipynb #0b47050d
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -30,8 +30,8 @@ from .recordings import FrameMeasurer, is_video, recording_of, video_frames
 from .sensors import SENSORS
 from .simulate import Recording, write_cures
 from ..io.batch import find_files, measure_files
-from ..io.columns import categories, find_column, source_of
-from ..io.labels import entry_for, join_by_time, log_times, recording_column
+from ..io.columns import categories, find_column
+from ..io.labels import join_recordings, recording_column
 from ..io.photos import Photo, read_photo
 from ..io.public import public_files
 from ..io.tables import read_table
@@ -109,22 +109,7 @@ def _assemble(
         source, kept, tuple(names[order].tolist()), sensors, np.stack(table["picture"].tolist()), examples
     )
 
-# %% ../../nbs/curing/data.ipynb #0048ff2c
-def _labelled(rows: pd.DataFrame, labels: pd.DataFrame, target: str) -> pd.DataFrame:
-    "One recording's `rows` with their `cure` and `stage`."
-    path, column, cure = rows["file"].iloc[0], recording_column(labels), "cure"
-    if column and (entry := entry_for(path, sorted(set(labels[column])))):
-        labels, cure, column = labels[labels[column] == entry], entry, None
-    dated = rows["time"].dtype.kind == "M"
-    if dated != (log_times(labels).dtype.kind == "M") or (column and not dated):
-        raise InputError(
-            f"{source_of(labels)} cannot be matched to {recording_of(path).name}. Give both dates and "
-            "times, or give neither and name the recording in a column 'cure'."
-        )
-    joined = join_by_time(rows["time"], labels, [target, column] if column else [target], hold=True)
-    return rows.assign(cure=joined[column] if column else cure, stage=joined[target])
-
-
+# %% ../../nbs/curing/data.ipynb #362f37fa
 def _fetch(every: float | None, row: Any) -> Photo:
     if not is_video(path := row["file"]):
         return read_photo(path)
@@ -138,8 +123,8 @@ def read_folder(root: Path, settings: Settings, source: str) -> Frames:
     if not root.is_dir():
         raise InputError(f"{root} must be a folder with {settings.recordings}/ and {settings.labels} in it.")
     labels, log = read_table(root / settings.labels), root / settings.sensors if settings.sensors else None
-    target = find_column(labels, settings.target)
-    for column in filter(None, (target, recording_column(labels))):
+    target, cure = find_column(labels, settings.target), recording_column(labels)
+    for column in filter(None, (target, cure)):
         labels[column] = categories(labels, column)
     options = Options(sensors=log, every=settings.every or None)
     files = PAPER.raw_files(find_files(root / settings.recordings, PAPER.suffixes), options)
@@ -147,7 +132,10 @@ def read_folder(root: Path, settings: Settings, source: str) -> Frames:
     if "time" not in table.columns or table["time"].hasnans:
         raise InputError("The study needs a time for every frame. Name them like 20190921_100000.jpg.")
     runs = table.groupby(table["file"].map(recording_of).map(str))
-    table = pd.concat([_labelled(rows, labels, target) for _, rows in runs])
+    joined = join_recordings(
+        ((Path(name).name, rows["file"].iloc[0], rows["time"]) for name, rows in runs), labels
+    )
+    table = table.assign(cure=joined[cure] if cure else "cure", stage=joined[target])
     elapsed = table["time"] - table.groupby("cure")["time"].transform("min")
     table["hours"] = (elapsed.dt.total_seconds() if elapsed.dtype.kind == "m" else elapsed) / 3600
     return _assemble(source, table, SENSORS if log else (), partial(_fetch, options.every))
