@@ -6,9 +6,10 @@ from numpy.testing import assert_array_equal
 
 from tobrep.core.errors import InputError
 from tobrep.core.settings import load_settings
-from tobrep.redrying import held_out
+from tobrep.redrying import experiments, held_out
 from tobrep.redrying.data import load, read_dryer
 from tobrep.redrying.simulate import simulate_log
+from tobrep.replication.claims import weigh
 
 SETTINGS = load_settings("redrying").but(minutes=600, repeats=2, folds=2)
 
@@ -34,6 +35,30 @@ def test_a_short_log_is_refused(tmp_path):
     simulate_log(12).to_csv(tmp_path / "log.csv", index=False)
     with pytest.raises(InputError, match="has 12 rows"):
         load(SETTINGS.but(data=str(tmp_path)))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"components": 99}, "there are 14 inputs"),
+        ({"folds": 300}, "smallest training set has 2 rows"),
+        ({"split": [70, 30]}, "does not divide"),
+        ({"split": [0, 0, 0]}, "does not divide"),
+        ({"split": [98, 1, 1]}, "does not divide"),
+        ({"inputs": ["leaf_flow", "Outlet_Moisture"]}, "is the target"),
+    ],
+)
+def test_settings_that_the_log_cannot_feed_are_refused(changes, message):
+    with pytest.raises(InputError, match=message):
+        load(SETTINGS.but(**changes))
+
+
+def test_redrawing_the_same_records_decides_nothing_about_their_components():
+    settings = SETTINGS.but(minutes=30)
+    log = load(settings)
+    means = experiments.spread_table(experiments.repeated_runs(log, settings), log, settings)["mean"]
+    assert weigh(means["PC2 with drying temperatures"], above=0.8) == "inconclusive"
+    assert np.isfinite(means["test RMSE saved by PCA"]).all()
 
 
 def test_the_dryers_lags_line_up(public):

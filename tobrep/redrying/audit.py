@@ -27,18 +27,18 @@ def memorising_r(rows: int, training: int, draws: int = 20_000) -> Any:
     guess = truth[:, :training].mean(axis=1, keepdims=True)
     return correlation(truth, np.where(np.arange(rows) < training, truth, guess))
 
-# %% ../../nbs/redrying/audit.ipynb #9b955632
+# %% ../../nbs/redrying/audit.ipynb #7daa96f0
 def audit_table(values: Mapping[str, Any]) -> pd.DataFrame:
     "The findings, from the paper's published `values`."
     r, (training, validation, test) = values["r_all_rows"], values["split"]
     rows, uniform_variance = training + validation + test, 1 / 12
-    memorised = memorising_r(rows, training)
+    memorised, counts = memorising_r(rows, training), ", ".join(map(str, values["input_counts"]))
     test_mse = ((1 - r**2) * rows * uniform_variance - validation * values["validation_mse"]) / test
     findings = [
         ("The quoted coefficient of determination is a correlation, R. Its square", r**2, "shown"),
         ("Share of that R's rows that the network was trained on", training / rows, "shown"),
         (f"Weights fitted to the {training} training rows", Network(*values["layers"]).n_weights, "shown"),
-        ("Different counts of inputs in the text", len(set(values["input_counts"])), "shown"),
+        (f"Different counts of inputs in the text: {counts}", len(set(values["input_counts"])), "shown"),
         ("Variance that PC4 shares with the variable named for it", values["pc4_correlation"] ** 2, "shown"),
         ("Median R of a model that only memorises (Gaussian target)", np.median(memorised), "inferred"),
         ("Share of data sets where memorising reaches the published R", np.mean(memorised >= r), "inferred"),
@@ -48,7 +48,7 @@ def audit_table(values: Mapping[str, Any]) -> pd.DataFrame:
             "inferred",
         ),
         (
-            "Highest R² on the test rows, if also the validation MSE is of an even spread over [0, 1]",
+            "Highest R² on the test rows, if also the MSE is of a moisture spread evenly over [0, 1]",
             1 - test_mse / uniform_variance,
             "inferred",
         ),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PAPER_INPUTS', 'Log', 'read_log', 'read_dryer', 'load']
 
-# %% ../../nbs/redrying/data.ipynb #79b93bd0
+# %% ../../nbs/redrying/data.ipynb #4469a13e
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +20,7 @@ from ..io.columns import find_column, find_columns, numbers, times
 from ..io.public import public_file
 from ..io.tables import read_table
 from ..learn.lags import time_order
+from ..learn.splits import divide_randomly
 from .interface import PAPER
 from .simulate import write_log
 
@@ -36,7 +37,7 @@ class Log:
     unit: str = "%"
     quotable: bool = True  # whether a report may print its rows
 
-# %% ../../nbs/redrying/data.ipynb #fec61779
+# %% ../../nbs/redrying/data.ipynb #6fd389a0
 PAPER_INPUTS = (
     *(f"drying_{quantity}_{zone}" for quantity in ("temperature", "humidity") for zone in range(1, 6)),
     *("inlet_moisture", "cooling_moisture", "ambient_temperature", "ambient_humidity"),
@@ -46,8 +47,6 @@ PAPER_INPUTS = (
 def read_log(path: Path, settings: Settings, source: str) -> Log:
     "The table at `path`, or the `log.csv` in that folder. With `time` set to nothing, rows are in order."
     table = read_table(path / "log.csv" if path.is_dir() else path)
-    if len(table) < settings.paper_rows:
-        raise InputError(f"{path.name} has {len(table)} rows; the study needs {settings.paper_rows} or more.")
     target = find_column(table, settings.target)
     clock = [find_column(table, settings.time)] if settings.time else []
     moments = times(table, clock[0]) if clock else pd.Series(range(len(table)))
@@ -58,6 +57,8 @@ def read_log(path: Path, settings: Settings, source: str) -> Log:
     inputs = find_columns(table, settings.inputs) or (
         list(PAPER_INPUTS) if {*PAPER_INPUTS} <= {*names} else names
     )
+    if target in inputs:
+        raise InputError(f"{target} is the target, so it cannot be one of the inputs.")
     records, signals = (
         pd.DataFrame(numbers(table, chosen)[order], columns=chosen) for chosen in (inputs, names)
     )
@@ -75,13 +76,38 @@ def read_dryer() -> Log:
     moisture, seconds = table["moisture"].to_numpy(), 10 * table["sample"].to_numpy()
     return Log(source, records, signals, moisture, seconds, "centred units", quotable=False)
 
-# %% ../../nbs/redrying/data.ipynb #1c169f1e
+# %% ../../nbs/redrying/data.ipynb #b36e4796
+def _checked(log: Log, settings: Settings) -> Log:
+    (rows, inputs), drawn, split = log.records.shape, settings.paper_rows, settings.split
+    if rows < drawn:
+        raise InputError(f"The log has {rows} rows; the study draws {drawn} (the setting paper_rows).")
+    if not np.ptp(log.moisture):
+        raise InputError(f"{settings.target} never changes, so there is nothing to predict.")
+    if (
+        len(split) != 3
+        or not all(split)
+        or len(set(divide_randomly(drawn, split, np.random.default_rng(0)))) < 3
+    ):
+        raise InputError(
+            f"split = {split} does not divide {drawn} rows into training, validation and test rows."
+        )
+    fewest = min(drawn, -(-rows // (settings.folds + 1)))
+    if settings.components > min(inputs, fewest):
+        raise InputError(
+            f"components = {settings.components} is too many: there are {inputs} inputs, and with "
+            f"folds = {settings.folds} the smallest training set has {fewest} rows."
+        )
+    return log
+
+# %% ../../nbs/redrying/data.ipynb #311c3801
 def load(settings: Settings) -> Log:
     "The log that `settings.data` names."
     if settings.data == "public":
-        return read_dryer()
-    if settings.data != "synthetic":
-        return read_log(Path(settings.data), settings, f"your data: {Path(settings.data).name}")
-    with TemporaryDirectory() as folder:
-        write_log(Path(folder), settings.minutes, settings.seed, settings.noise, settings.drift)
-        return read_log(Path(folder), settings, "synthetic redryer log")
+        log = read_dryer()
+    elif settings.data != "synthetic":
+        log = read_log(Path(settings.data), settings, f"your data: {Path(settings.data).name}")
+    else:
+        with TemporaryDirectory() as folder:
+            write_log(Path(folder), settings.minutes, settings.seed, settings.noise, settings.drift)
+            log = read_log(Path(folder), settings, "synthetic redryer log")
+    return _checked(log, settings)

@@ -88,7 +88,7 @@ def component_ties(records: pd.DataFrame) -> dict[str, float]:
         "PC4 with ambient temperature": strength.loc["ambient_temperature", "PC4"],
     }
 
-# %% ../../nbs/redrying/experiments.ipynb #e495a804
+# %% ../../nbs/redrying/experiments.ipynb #823429e4
 @cached
 def repeated_runs(log: Log, settings: Settings) -> pd.DataFrame:
     "A row for each of `settings.repeats` runs."
@@ -98,7 +98,12 @@ def repeated_runs(log: Log, settings: Settings) -> pd.DataFrame:
 
 def spread_table(runs: pd.DataFrame, log: Log, settings: Settings) -> pd.DataFrame:
     "Each figure in the first run, and over all of them."
-    overlap = min(settings.paper_rows / len(log.moisture), settings.split[TEST] / settings.split[TRAIN])
+    drawn, rows = settings.paper_rows, len(log.moisture)
+    overlap = min(drawn / rows, settings.split[TEST] / settings.split[TRAIN])
     means: dict[str, Estimate] = {name: over_splits(values, overlap) for name, values in runs.items()}
+    for name, values in runs.filter(regex="^(variance|PC)").items():
+        means[name] = (
+            over_splits(values, drawn / (rows - drawn)) if rows > drawn else over_splits(values[:1], 0)
+        )
     table = {"first run": runs.iloc[0], "lowest": runs.min(), "highest": runs.max(), "mean": pd.Series(means)}
     return pd.DataFrame(table).rename_axis("figure")

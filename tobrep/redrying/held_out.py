@@ -29,7 +29,7 @@ from .data import Log, load
 from .interface import PAPER
 from .model import pca_bp
 
-# %% ../../nbs/redrying/held_out.ipynb #5352c2fe
+# %% ../../nbs/redrying/held_out.ipynb #b4c15caa
 def _predict(log: Log, settings: Settings, splits: list[Split], few: bool, repeat: int) -> dict[str, Floats]:
     rng = np.random.default_rng([settings.seed, repeat])
     seed = int(rng.integers(2**31))
@@ -41,9 +41,14 @@ def _predict(log: Log, settings: Settings, splits: list[Split], few: bool, repea
         "linear regression": LinearRegression(),
         "mean": DummyRegressor(),
     }
-    return {
+    found = {
         name: held_out(model, log.records.to_numpy(), log.moisture, splits) for name, model in models.items()
     }
+    if set(log.signals) > set(log.records):
+        found["PCA-BP on every signal"] = held_out(
+            models["PCA-BP"], log.signals.to_numpy(), log.moisture, splits
+        )
+    return found
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class Forecasts:
 
 @cached
 def forecast(log: Log, settings: Settings, few: bool) -> Forecasts:
-    "The four models' predictions, from `paper_rows` training rows if `few`, and the last reading."
+    "The models' predictions, from `paper_rows` training rows if `few`, and the last reading."
     splits = forward_folds(len(log.moisture), settings.folds)
     rows = np.concatenate([test for _, test in splits])
     seeds = fan_out(partial(_predict, log, settings, splits, few), range(settings.repeats), prefer="threads")
