@@ -9,7 +9,9 @@ from tobrep.core.settings import load_settings
 from tobrep.curing import held_out
 from tobrep.curing.audit import audit_table
 from tobrep.curing.data import load
+from tobrep.curing.experiments import Splits
 from tobrep.curing.schedule import STAGES
+from tobrep.curing.simulate import Recording, write_cures
 from tobrep.replication.claims import read_published
 
 SMALL = {
@@ -40,11 +42,52 @@ def test_shuffled_stages_put_every_held_out_score_at_chance():
     assert shuffled.max() < 100 * (chance + 3 * np.sqrt(chance * (1 - chance) / len(frames.y)))
 
 
+def test_equal_rivals_rarely_contradict_a_lead_over_all_of_them():
+    rng, pairs = np.random.default_rng(0), [("ours", rival) for rival in "abcde"]
+    wrong = 0
+    for _ in range(300):
+        scores = pd.DataFrame(rng.normal(size=(3, 5)), columns=[*"abcde"]).assign(ours=0.0)
+        wrong += Splits(scores, scores, scores, 0).least_gain(pairs).high < 0
+    assert wrong <= 14  # 2.5 % is 7.5; widening by normal quantiles would give 21
+
+
+def test_a_difference_in_time_within_the_slack_decides_nothing():
+    seconds = pd.DataFrame({"ELM": [0.0025, 0.0026, 0.0025], "tree": 0.0018, "CNN": [6.0, 6.1, 6.0]})
+    splits = Splits(seconds, seconds, seconds, 0)
+    assert (
+        splits.least_delay([("tree", "ELM")], 0).high < 0 < splits.least_delay([("tree", "ELM")], 0.002).high
+    )
+    assert splits.least_delay([("CNN", "ELM"), ("CNN", "tree")], 0.002).low > 0
+
+
+def test_a_gain_counts_every_seed_of_both_models():
+    rng, cures = np.random.default_rng(0), np.repeat(range(5), 8)
+    predicted = {"many": rng.integers(2, size=(6, 40)), "few": rng.integers(2, size=(2, 40))}
+    gain = held_out.Unseen(np.ones(40, int), cures, predicted).gain("many", "few")
+    assert gain.value == pytest.approx(100 * (predicted["many"].mean() - predicted["few"].mean()))
+
+
+def test_a_cure_gets_the_same_stages_from_dates_and_from_elapsed_hours(tmp_path):
+    write_cures(tmp_path, [Recording("cures", 48, by_stage=True), Recording("cures", 12)], width=64)
+    settings = SETTINGS.but(data=str(tmp_path))
+    dated = load(settings)
+    stages = pd.read_csv(tmp_path / "stages.csv", parse_dates=["start"])
+    first = {folder.name: min(folder.iterdir()).stem for folder in (tmp_path / "cures").iterdir()}
+    since = stages.pop("start") - pd.to_datetime(stages["cure"].map(first), format="%Y%m%d_%H%M%S")
+    stages.assign(start=since.dt.total_seconds().clip(0)).to_csv(tmp_path / "stages.csv", index=False)
+    pd.testing.assert_frame_equal(load(settings).table, dated.table)
+    stages[:6].assign(start=range(6)).to_csv(tmp_path / "stages.csv", index=False)
+    with pytest.raises(tobrep.InputError, match="no rows of its own for cure-02"):
+        load(settings)
+
+
 def test_the_audit_agrees_with_hand_arithmetic():
     values = audit_table(read_published("curing")["values"])["value"].tolist()
-    assert values[:10] == pytest.approx([360, 118, 116, 200 / 120, 0.5, 94.1, 98.7, 0, -0.92, 21], abs=0.05)
+    assert values[:12] == pytest.approx(
+        [360, 118, 116, 111, 1149, 200 / 120, 0.5, 94.1, 98.7, 0, -0.92, 21], abs=0.05
+    )
     # A stage change is mislabelled over about half a mean gap between training frames.
-    assert values[11] == pytest.approx(100 * (1 - 5 / 6 * 0.5 / 60), abs=0.1)
+    assert values[13] == pytest.approx(100 * (1 - 5 / 6 * 0.5 / 60), abs=0.1)
 
 
 def test_avocados_ripen_in_the_order_of_their_labels(public):

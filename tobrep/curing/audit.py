@@ -31,11 +31,11 @@ def nearest_in_time(stages: int, training: int, test: int, draws: int = 2000) ->
         distances.append(np.abs(nearest - asked))
     return float(100 * np.mean(right)), float(np.median(distances))
 
-# %% ../../nbs/curing/audit.ipynb #bf7aa9d9
+# %% ../../nbs/curing/audit.ipynb #9ce4917c
 def audit_table(values: Mapping[str, Any]) -> pd.DataFrame:
     "The findings, from the paper's published `values`."
     stages, (training, test) = values["stages"], values["frames_per_stage"]
-    best, (_, highest, mean) = values["accuracy"], values["ten_splits"]
+    best, (lowest, highest, mean) = values["accuracy"], values["ten_splits"]
     plain, n = best - values["gain_over_elm"], stages * test
     right, plain_right = (round(n * percent / 100) for percent in (best, plain))
     wilson, plain_wilson = (binomtest(k, n).proportion_ci(method="wilson") for k in (right, plain_right))
@@ -48,6 +48,8 @@ def audit_table(values: Mapping[str, Any]) -> pd.DataFrame:
         ),
         (f"Frames right of {n}: wavelet ELM", right, "shown"),
         (f"Frames right of {n}: plain ELM", plain_right, "shown"),
+        (f"Frames right of {n}: worst of the ten splits", n * lowest / 100, "shown"),
+        (f"Frames right of {10 * n}: all ten splits", 10 * n * mean / 100, "shown"),
         ("The gain in points, from those counts", 100 * (right - plain_right) / n, "shown"),
         ("Lowest exact McNemar p that this gain allows", smallest_p(right, plain_right), "shown"),
         ("Wilson 95 % interval of the wavelet ELM: low end", 100 * wilson.low, "shown"),

@@ -50,7 +50,7 @@ def _units(frames: Frames) -> Labels:
 def _estimate(frames: Frames, statistic: Callable[[Ints], float]) -> Estimate:
     return over_groups(statistic, _units(frames), draws=200)
 
-# %% ../../nbs/curing/separation.ipynb #faeaf8f2
+# %% ../../nbs/curing/separation.ipynb #15c14ebc
 def stage_statements(frames: Frames) -> dict[str, Estimate]:
     "The quantities behind claims 6 and 7, which speak of six stages."
     values, y = {name: frames.table[name].to_numpy() for name in IMAGE_FEATURES}, frames.y
@@ -63,7 +63,7 @@ def stage_statements(frames: Frames) -> dict[str, Estimate]:
             ]
             return float(np.max(table, axis=1).min())
 
-        return _estimate(frames, statistic)
+        return Estimate(*map(float, np.clip(_estimate(frames, statistic), 0.5, 1)))
 
     def unsteadiness(rows: Ints) -> float:
         spreads = pd.Series(values["correlation"][rows]).groupby(y[rows]).std().reindex(range(6)).to_numpy()
