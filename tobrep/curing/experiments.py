@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['HEADLINE', 'Pairs', 'paper_frames', 'paper_split', 'input_sets', 'other_inputs', 'without_looking', 'cnn_for',
-           'weakest', 'Splits', 'repeated_splits', 'percentage', 'split_table', 'output_errors']
+           'Splits', 'repeated_splits', 'percentage', 'split_table', 'output_errors']
 
-# %% ../../nbs/curing/experiments.ipynb #4af35d44
+# %% ../../nbs/curing/experiments.ipynb #0d919eb4
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from ..core.arrays import Floats, Ints
 from ..core.cache import cached
@@ -26,7 +25,7 @@ from .elm import WaveletELM
 from .features import IMAGE_FEATURES, SET_ASIDE
 from .kernel_elm import KernelELM
 from .rivals import PNN, RIVALS, settled
-from ..learn.intervals import Estimate, over_splits
+from ..learn.intervals import Estimate, over_splits, weakest
 from ..learn.scores import accuracy, rmse
 from ..learn.splits import Split, shuffled_folds
 
@@ -119,17 +118,10 @@ def _one_split(
     )
     return {name: accuracy(y[test], stages) for name, stages in predicted.items()}, seconds, curve
 
-# %% ../../nbs/curing/experiments.ipynb #ef30238d
+# %% ../../nbs/curing/experiments.ipynb #19ad71bf
 Pairs = Sequence[tuple[str, str]]
 
 
-def weakest(gains: Sequence[Estimate], freedom: Sequence[int]) -> Estimate:
-    "The smallest of several `gains`, whose intervals have at least these degrees of `freedom`."
-    (values, lows, highs), degrees = np.transpose(gains), np.maximum(freedom, 1)
-    highs = values + (highs - values) * stdtrit(degrees, 1 - 0.025 / len(gains)) / stdtrit(degrees, 0.975)
-    return Estimate(float(values.min()), float(lows.min()), float(highs.min()))
-
-# %% ../../nbs/curing/experiments.ipynb #3167b2c7
 @dataclass(frozen=True)
 class Splits:
     "A row for each split."

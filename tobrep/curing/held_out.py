@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['evened', 'Unseen', 'unseen_cures', 'with_fit', 'score_table', 'sensitivity_table']
 
-# %% ../../nbs/curing/held_out.ipynb #32b40787
+# %% ../../nbs/curing/held_out.ipynb #e97eeb58
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,11 +18,11 @@ from ..core.paper import Task
 from ..core.parallel import fan_out
 from ..core.settings import Settings
 from .data import Frames, load
-from .experiments import Pairs, cnn_for, other_inputs, percentage, weakest, without_looking
+from .experiments import Pairs, cnn_for, other_inputs, percentage, without_looking
 from .features import IMAGE_FEATURES
 from .interface import PAPER
 from .rivals import RANDOM, RIVALS, SVM, settled
-from ..learn.intervals import Estimate, over_groups, score_interval
+from ..learn.intervals import Estimate, over_groups, score_interval, weakest
 from ..learn.scores import accuracy
 from ..learn.selection import compare, default_candidates
 from ..learn.splits import Split, group_folds

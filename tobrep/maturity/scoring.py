@@ -5,16 +5,15 @@
 # %% auto #0
 __all__ = ['Over', 'PAIRS', 'CLIPPED_LEAD', 'Judged', 'comparisons', 'gains', 'lead']
 
-# %% ../../nbs/maturity/scoring.ipynb #555c62ad
+# %% ../../nbs/maturity/scoring.ipynb #b6f186b4
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
-from scipy.special import stdtrit
 
 from ..core.arrays import Floats, Ints, Labels, Mask
-from ..learn.intervals import Estimate, over_groups
+from ..learn.intervals import Estimate, over_groups, weakest
 from .model import MODELS, NETWORKS, REGRESSIONS, to_code
 
 # %% ../../nbs/maturity/scoring.ipynb #6467724c
@@ -83,14 +82,8 @@ def gains(judged: Judged, over: Over) -> dict[str, Estimate]:
     "Each comparison with its interval."
     return {name: judged.mean(points, over) for name, points in comparisons(judged).items()}
 
-# %% ../../nbs/maturity/scoring.ipynb #8e1f3d0e
+# %% ../../nbs/maturity/scoring.ipynb #ddfaae3b
 def lead(judged: Judged, model: str, over: Over, rivals: Iterable[str] = MODELS) -> Estimate:
     "The gain of `model` over the nearest of `rivals`."
-    values, lows, highs = np.transpose(
-        [judged.gain(model, rival, over) for rival in rivals if rival != model]
-    )
-    freedom = max(len(set(getattr(judged, over))) - 1, 1)
-    widening = stdtrit(freedom, 1 - 0.025 / len(values)) / stdtrit(freedom, 0.975)
-    return Estimate(
-        float(values.min()), float(lows.min()), float(np.min(values + widening * (highs - values)))
-    )
+    leads = [judged.gain(model, rival, over) for rival in rivals if rival != model]
+    return weakest(leads, len(set(getattr(judged, over))) - 1)

@@ -30,9 +30,11 @@ def read_published(paper: str) -> dict[str, Any]:
     record = tomllib.loads(bundled(f"data/published/{paper}.toml").read_text(encoding="utf-8"))
     return record | {"claims": {number: Claim(**fields) for number, fields in record["claims"].items()}}
 
-# %% ../../nbs/replication/claims.ipynb #0eb415d8
+# %% ../../nbs/replication/claims.ipynb #0c74fd0f
 def weigh(estimate: Estimate, above: float = -math.inf, below: float = math.inf) -> str:
     "Whether the interval lies wholly between `above` and `below`, wholly outside, or neither."
+    if estimate.low == estimate.high:
+        return "inconclusive"
     if above < estimate.low and estimate.high < below:
         return "supported"
     if estimate.high < above or below < estimate.low:
