@@ -21,7 +21,7 @@ from tobrep.threshing.imaging import imagej_sizes, scan_table
 from tobrep.threshing.interface import PAPER
 from tobrep.threshing.shapes import area_and_perimeter, trace
 from tobrep.threshing.simulate import Camera, photograph, trial
-from tobrep.threshing.strips import find_strips, measure_board, strip_table
+from tobrep.threshing.strips import find_strips, strip_table
 from tobrep.vision.render import expose, lighting
 
 BROWN = (150, 100, 40)
@@ -67,7 +67,8 @@ def test_a_disc_on_any_board_is_round(measure, colour, name):
 
 def test_the_papers_pixel_count_is_an_option(tmp_path):
     write_photo(tmp_path / "disc.png", with_disc(board()).astype(np.uint8))
-    table = measure_board(tmp_path / "disc.png", 0.5, perimeter="pixel count")
+    table = tobrep.threshing.measure_board(tmp_path / "disc.png", 0.5, perimeter="pixel count")
+    assert table["perimeter_mm"].item() == 280 * 0.5
     assert table["roundness"].item() == pytest.approx(1.257, abs=0.001)
 
 
@@ -93,6 +94,66 @@ def test_an_empty_board_has_no_strips(measure, unevenness, bench):
 def test_the_bench_around_a_board_is_no_strip(measure, angle, colours):
     table = measure(lit(with_disc(on_bench(board(colours[0]), colours[1], angle))))
     assert_allclose(table["area_mm2"], [DISC_MM2], rtol=0.01)
+
+
+DARK = (70, 40, 20)
+PLACES = {
+    "central": ((280, 200), (420, 290), 3),
+    "small": ((280, 200), (170, 140), 10),
+    "in a corner": ((120, 100), (200, 160), -4),
+    "off the frame": ((430, 200), (330, 500), 0),
+}
+BOARDS = {"white": (230, 230, 225), "green": (40, 130, 70), "yellow": (240, 215, 60), "card": (190, 150, 100)}
+
+
+def with_board(scene, place, colour, strip=DARK):
+    cv2.fillConvexPoly(scene, cv2.boxPoints(place).astype(np.int32), colour)
+    return with_disc(scene, place[0], colour=strip)
+
+
+@pytest.mark.parametrize("bench", [(70, 75, 80), (185, 185, 190)])
+@pytest.mark.parametrize("colour", BOARDS)
+@pytest.mark.parametrize("place", PLACES)
+def test_a_board_is_found_whatever_its_colour_and_place(measure, place, colour, bench):
+    scene = with_board(board(bench), PLACES[place], BOARDS[colour])
+    assert_allclose(measure(lit(scene))["area_mm2"], [DISC_MM2], rtol=0.01)
+
+
+def doubtful_photos():
+    bench, white, card = (70, 75, 80), BOARDS["white"], BOARDS["card"]
+    left, right = (((column, 200), (220, 280), 0) for column in (140, 420))
+    for name, colour in BOARDS.items():
+        yield (
+            f"{name} plate",
+            with_disc(with_disc(board(bench), radius=160, colour=colour), colour=DARK),
+            "tray",
+        )
+    for name, place in PLACES.items():
+        yield f"brown board, {name}", with_board(board(bench), place, BROWN), "own colour"
+    yield "two boards", with_board(with_board(board(bench), left, white), right, white), "board"
+    yield (
+        "faint strip",
+        with_disc(with_disc(board(card), colour=DARK), (400, 200), colour=(170, 132, 86)),
+        "own colour",
+    )
+    yield "ruler", cv2.rectangle(with_disc(board()), (40, 40), (520, 90), (90, 90, 95), -1), "no leaf"
+    yield "bare card", with_board(board(bench), ((280, 200), (440, 310), 0), card, card), "no strip"
+
+
+@pytest.mark.parametrize(
+    ("scene", "cause"), [pytest.param(*case, id=name) for name, *case in doubtful_photos()]
+)
+def test_a_photo_that_would_give_wrong_sizes_is_refused(measure, scene, cause):
+    with pytest.raises(InputError, match=cause):
+        measure(lit(scene))
+
+
+def test_a_blotched_strip_or_a_colour_card_is_not_the_board(measure):
+    scene = with_disc(board(), (420, 200), radius=90)
+    scene[40:160, 40:220], scene[250:330, 60:200] = BROWN, 20
+    scene[80:110, 90:130], scene[275:305, 80:110] = DARK, BROWN
+    areas = measure(lit(scene))["area_mm2"]
+    assert_allclose(areas.nlargest(2), [np.pi * 45**2, 90 * 60], rtol=0.01)
 
 
 EDGES = {

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MODELS', 'SCORES', 'stacked_split', 'search_in_trainings', 'train_model', 'seed_of', 'Runs', 'stacked_runs', 'Judged',
-           'results_table', 'task_gap']
+           'results_table', 'task_gap', 'gain', 'credit']
 
 # %% ../../nbs/threshing/experiments.ipynb #b29b7ac4
 import math
@@ -123,11 +123,13 @@ def stacked_runs(X: Floats, Y: Floats, settings: Settings, models: Sequence[str]
         truth, dict(zip(models, predicted, strict=True)), settings.test_share / (1 - settings.test_share)
     )
 
-# %% ../../nbs/threshing/experiments.ipynb #daefd278
+# %% ../../nbs/threshing/experiments.ipynb #b92742f0
 class Judged(Protocol):
     "Predictions that can be scored, under either protocol."
 
     def estimate(self, model: str, score: str) -> Estimate: ...
+
+    def gap(self, first: str, second: str, score: str) -> Estimate: ...
 
 
 def results_table(runs: Mapping[str, Judged], models: Sequence[str], scores: Sequence[str]) -> pd.DataFrame:
@@ -143,3 +145,19 @@ def results_table(runs: Mapping[str, Judged], models: Sequence[str], scores: Seq
 def task_gap(runs: dict[str, Runs], model: str) -> Estimate:
     "R on the ideal features minus R on all features."
     return over_splits(runs["ideal"].scores(model, "R") - runs["all"].scores(model, "R"), runs["all"].overlap)
+
+# %% ../../nbs/threshing/experiments.ipynb #8131be88
+def gain(runs: Judged, rival: str, score: str) -> Estimate:
+    "How much better GA-BP scores than `rival`: a higher R, or a smaller error."
+    return runs.gap("GA-BP", rival, score) if score == "R" else runs.gap(rival, "GA-BP", score)
+
+
+def credit(over_bp: Estimate, over_small_start: Estimate) -> str:
+    "What these two gains say of the search."
+    if over_bp.low <= 0:
+        return "So GA-BP shows no clear gain over BP here."
+    if over_small_start.low > 0:
+        return "So GA-BP beats BP, as the paper says, and the search adds to what small first weights give."
+    if over_small_start.high < 0:
+        return "So GA-BP beats BP, as the paper says, but small first weights do better with no search."
+    return "So GA-BP beats BP, as the paper says, but we cannot show that the gain needs the search."

@@ -34,14 +34,16 @@ def subtract_background(image: Image, board: Board, brighten: int = 20) -> Image
     brighter = (np.minimum(picture, 255 - brighten) + brighten for picture in (image, background))
     return np.asarray(cv2.absdiff(*brighter), np.uint8)
 
-# %% ../../nbs/threshing/segmentation.ipynb #8bde58e7
+# %% ../../nbs/threshing/segmentation.ipynb #1fd34cae
 METHODS = ("colour", "subtract", "stretch")
 _SHADE, _CLEAR_DISTANCE = 0.2, 32
 
 
 class Segmentation(NamedTuple):
-    "The pictures of each step, over a crop's box."
+    "The bare board, the threshold and the pictures of each step, over a crop's box."
 
+    board: Board
+    threshold: float
     enhanced: Image
     binary: Mask
     closed: Mask
@@ -62,4 +64,4 @@ def segment(rgb: Image, crop: Crop, method: str = "colour", adjust: float = 0) -
     binary = enhanced > int(threshold + adjust)
     if outside is not None:
         binary &= ~outside
-    return Segmentation(enhanced, binary, closing(binary))
+    return Segmentation(board, threshold + adjust, enhanced, binary, closing(binary))

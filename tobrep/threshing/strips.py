@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pixel_size', 'Strips', 'outline_strips', 'find_strips', 'strip_table', 'measure_board']
 
-# %% ../../nbs/threshing/strips.ipynb #35604042
+# %% ../../nbs/threshing/strips.ipynb #f2cb38f0
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ import pandas as pd
 from ..core.arrays import Ints, Mask
 from ..core.errors import InputError
 from ..io.photos import Photo, read_photo
+from .checks import check_contrast, check_no_board
 from .crop import Crop, find_crop
 from .segmentation import segment
 from .shapes import area_and_perimeter, paint, roundness, trace
@@ -37,12 +38,13 @@ def pixel_size(mm_per_px: float | None = None, dpi: float | None = None) -> floa
         )
     return size
 
-# %% ../../nbs/threshing/strips.ipynb #fed8f23e
+# %% ../../nbs/threshing/strips.ipynb #faeeccac
 class Strips(NamedTuple):
-    "Outlines in the photo's own pixels."
+    "Outlines in the photo's own pixels. `wiped` reach the edge and fill much of the crop."
 
     whole: list[Ints]
     cut: list[Ints]
+    wiped: tuple[Ints, ...] = ()
 
 
 def outline_strips(mask: Mask, crop: Crop, mm_per_px: float) -> Strips:
@@ -58,17 +60,24 @@ def outline_strips(mask: Mask, crop: Crop, mm_per_px: float) -> Strips:
     for outline in cut:
         if cv2.contourArea(outline) > 0.5 * cv2.contourArea(crop.corners):
             rest = mask.astype(np.uint8)
-            cv2.floodFill(rest, None, (outline[0] - origin).tolist(), (0,), flags=8)
-            return outline_strips(rest.view(np.bool_), crop, mm_per_px)
+            pixels, *_ = cv2.floodFill(rest, None, (outline[0] - origin).tolist(), (0,), flags=8)
+            inner = outline_strips(rest.view(np.bool_), crop, mm_per_px)
+            solid = pixels > 0.5 * cv2.contourArea(outline)
+            return inner._replace(wiped=(outline, *inner.wiped)) if solid else inner
     return Strips(whole, cut)
 
 
 def find_strips(photo: Photo, mm_per_px: float, method: str = "colour", crop: Crop | None = None) -> Strips:
-    "The strips in `photo`: by transparency if it is cut out, or else against the board."
+    "The strips in `photo`, by transparency or against the board. With no `crop`, it checks the photo."
     if photo.alpha is not None and is_cut_out(photo):
         return outline_strips(photo.alpha, Crop.whole(photo.alpha.shape), mm_per_px)
-    crop = crop or find_crop(photo.rgb)
-    return outline_strips(segment(photo.rgb, crop, method).closed, crop, mm_per_px)
+    board = crop or find_crop(photo.rgb)
+    steps = segment(photo.rgb, board, method)
+    strips = outline_strips(steps.closed, board, mm_per_px)
+    if crop is None:
+        check_no_board(photo.rgb, strips.whole, [*strips.cut, *strips.wiped], mm_per_px)
+        check_contrast(photo.rgb, board, steps, mm_per_px)
+    return strips
 
 # %% ../../nbs/threshing/strips.ipynb #7b04e8c8
 def strip_table(outlines: list[Ints], mm_per_px: float, perimeter: str = "edge") -> pd.DataFrame:
@@ -78,13 +87,16 @@ def strip_table(outlines: list[Ints], mm_per_px: float, perimeter: str = "edge")
     sizes = {"area_mm2": area, "perimeter_mm": length, "roundness": roundness(area, length)}
     return pd.DataFrame({"strip": np.arange(len(area)) + 1, **sizes, "size_class": size_class(np.sqrt(area))})
 
-# %% ../../nbs/threshing/strips.ipynb #6bcd803f
+# %% ../../nbs/threshing/strips.ipynb #cc9a25c9
 def measure_board(
     path: str | Path, mm_per_px: float, perimeter: str = "edge", overlays: Path | None = None
 ) -> pd.DataFrame:
-    "A row for each whole strip in the photo at `path`. A picture of the outlines goes into `overlays`."
+    """A row for each whole strip in the photo at `path`. A picture of the outlines goes into `overlays`.
+
+    `perimeter` is "edge", "matlab" (as `regionprops`) or "pixel count" (the paper's Eq. 4).
+    """
     photo = read_photo(path)
-    whole, cut = find_strips(photo, mm_per_px)
+    whole, cut, _ = find_strips(photo, mm_per_px)
     if overlays:
         centres = (outline.mean(axis=0) for outline in whole)
         labels = [(row, column, str(number)) for number, (column, row) in enumerate(centres, 1)]
