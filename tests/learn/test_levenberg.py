@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy import arctan, cos, exp, pi, sin
 
-from tobrep.learn.levenberg import levenberg_marquardt
+from tobrep.learn.levenberg import System, levenberg_marquardt
 
 
 def rise(b, x):
@@ -83,7 +83,7 @@ def test_reaches_the_certified_parameters(name, start, public):
 
     def linearise(w):
         jacobian = np.column_stack([errors(w + 1e-30j * unit).imag / 1e-30 for unit in np.eye(len(w))])
-        return jacobian.T @ jacobian, jacobian.T @ errors(w)
+        return System(jacobian.T @ jacobian, jacobian.T @ errors(w))
 
     with np.errstate(all="ignore"):
         solution = levenberg_marquardt(
@@ -97,7 +97,7 @@ def descend_slowly(watched, **options):
     script = iter(watched)
     return levenberg_marquardt(
         lambda w: float(w[0] ** 4),
-        lambda w: (np.array([[4 * w[0] ** 2]]), 2 * w**3),
+        lambda w: System(np.array([[4 * w[0] ** 2]]), 2 * w**3),
         np.array([1e6]),
         watch=lambda w: next(script),
         **options,

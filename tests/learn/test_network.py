@@ -23,7 +23,7 @@ def test_normal_equations_match_complex_step_derivatives(inputs, hidden, outputs
     weights = rng.normal(size=network.n_weights)
     nudged = network.forward(weights + 1e-30j * np.eye(len(weights)), X)[1]
     jacobian = nudged.imag.reshape(len(weights), -1).T / 1e-30
-    curvature, slope = normal_equations(network, weights, X, Y)
+    curvature, slope, _ = normal_equations(network, weights, X, Y)
     assert_allclose(curvature, jacobian.T @ jacobian, atol=1e-8)
     assert_allclose(slope, jacobian.T @ (nudged[0].real - Y).ravel(), atol=1e-8)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['train_network', 'BPRegressor']
 
-# %% ../../nbs/learn/network.ipynb #6c097d1f
+# %% ../../nbs/learn/network.ipynb #27d3ab19
 from functools import partial
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..core.arrays import Floats, Ints, Labels
 from ..core.errors import check_name
-from .layers import ACTIVATIONS, Network, nguyen_widrow, normal_equations
+from .layers import ACTIVATIONS, Network, nguyen_widrow, normal_equations, row_equations
 from .levenberg import Solution, levenberg_marquardt
 from .splits import TEST, TRAIN, VALIDATION, divide_randomly
 
@@ -36,7 +36,7 @@ def _set_aside(n_rows: int, groups: Labels | None, share: float, rng: np.random.
         unit = np.arange(n_rows)
     return divide_randomly(int(unit.max()) + 1, (1 - share, share, 0), rng)[unit]
 
-# %% ../../nbs/learn/network.ipynb #5ad79b43
+# %% ../../nbs/learn/network.ipynb #e784fce4
 def train_network(
     network: Network, start: Floats, X: Floats, Y: Floats, parts: Ints, epochs: int, goal: float
 ) -> tuple[Solution, Floats]:
@@ -50,10 +50,12 @@ def train_network(
         errors = (network.forward(weights, rows[0])[1] - rows[1]).ravel()
         return float(errors @ errors) / errors.size
 
+    few_rows = network.outputs == 1 and len(train[0]) < network.n_weights
+    equations = row_equations if few_rows else normal_equations
     watch = partial(loss, validation) if len(validation[0]) else None
     solution = levenberg_marquardt(
         partial(loss, train),
-        lambda weights: normal_equations(network, weights, *train),
+        lambda weights: equations(network, weights, *train),
         start,
         watch,
         epochs,
