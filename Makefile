@@ -32,6 +32,7 @@ docs: .venv/.installed  ## the notebooks as a site, in _docs/
 bench: .venv/.installed  ## ours against the peers; keep the machine idle
 	$(INSTALL) ".[bench]"
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/commands.py
 
 results: .venv/.installed  ## the committed results: the full profile on both data sources
 	$(BIN)/tobrep reproduce --profile full --data synthetic --out reports/synthetic

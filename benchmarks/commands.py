@@ -1,0 +1,153 @@
+"""Time each command, and its Python function, on a small and a large input: `python benchmarks/commands.py`.
+
+The small inputs are those of `tobrep simulate`. The command's time includes starting Python.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import cv2
+import numpy as np
+import pandas as pd
+from harness import seconds
+
+import tobrep
+from tobrep.core.paper import PAPERS
+from tobrep.hyperspectral.simulate import Camera, line_trial, write_scenes
+from tobrep.io.tables import write_table
+from tobrep.io.video import read_frames, write_video
+from tobrep.redrying.simulate import simulate_log
+
+Job = tuple[str, str, list[str], dict[str, Any]]  # what the input is, the function, its arguments and options
+
+
+def enlarge(photos: Path, folder: str, count: int) -> float:
+    """Write `count` of the photos at 24 megapixels, and return the factor on their sides."""
+    Path(folder).mkdir()
+    for number, path in enumerate(sorted(photos.rglob("*.jpg"))[:count]):
+        photo = cv2.imread(str(path))
+        factor = float(np.sqrt(24e6 / (photo.shape[0] * photo.shape[1])))
+        cv2.imwrite(f"{folder}/{number}.jpg", cv2.resize(photo, None, fx=factor, fy=factor))
+    return factor
+
+
+def tenfold(table: str, group: str) -> str:
+    """Write ten jittered copies of a measured table, as new groups."""
+    rows, rng = pd.read_csv(table), np.random.default_rng(0)
+    copies = pd.concat(rows.assign(**{group: rows[group].astype(str) + f"-{n}"}) for n in range(10))
+    measured = copies.select_dtypes(float).columns
+    copies[measured] += rng.normal(0, 0.05 * rows[measured].std(), (len(copies), len(measured)))
+    write_table(copies, name := f"long-{table}")
+    return name
+
+
+def maturity() -> Iterator[Job]:
+    labels = {"labels": "maturity/labels.csv"}
+    yield "example photos", "measure", ["maturity", "maturity/photos"], labels | {"output": "leaves.csv"}
+    for copy in range(10):
+        shutil.copytree("maturity/photos", f"many/{copy}")
+    yield "ten times as many", "measure", ["maturity", "many"], {}
+    enlarge(Path("maturity/photos"), "large-leaves", 10)
+    yield "10 photos of 24 megapixels", "measure", ["maturity", "large-leaves"], {}
+    roles = {"target": "label", "group": "year", "output": "leaf.model"}
+    yield "example table", "fit", ["maturity", "leaves.csv"], roles
+    yield "ten times the rows", "fit", ["maturity", tenfold("leaves.csv", "year")], roles
+    yield "example photos", "predict", ["leaf.model", "maturity/new-leaves"], {}
+
+
+def curing() -> Iterator[Job]:
+    log = {"sensors": "curing/sensors.csv"}
+    labelled = log | {"labels": "curing/stages.csv", "output": "frames.csv"}
+    yield "example videos", "measure", ["curing", "curing/cures"], labelled
+    frames = [
+        cv2.resize(frame, (1920, 1080)) for _, frame in read_frames(min(Path("curing/cures").iterdir()))
+    ]
+    write_video("long.mp4", (frame for frame in frames for _ in range(10)), every=600)
+    yield f"{10 * len(frames)} frames of 1920 x 1080", "measure", ["curing", "long.mp4"], {}
+    roles = {"target": "stage", "group": "cure", "output": "stage.model"}
+    yield "example table", "fit", ["curing", "frames.csv"], roles
+    yield "ten times the rows", "fit", ["curing", tenfold("frames.csv", "cure")], roles
+    yield "example video", "predict", ["stage.model", "curing/new"], log | {"maps": "timelines"}
+
+
+def threshing() -> Iterator[Job]:
+    options = {"mm_per_px": 0.5, "labels": "threshing/labels.csv", "output": "strips.csv"}
+    yield "example boards", "measure", ["threshing", "threshing/boards"], options
+    scale = {"mm_per_px": 0.5 / enlarge(Path("threshing/boards"), "large-boards", 10)}
+    yield "10 boards of 24 megapixels", "measure", ["threshing", "large-boards"], scale
+    roles = {"target": "large_share", "group": "batch", "output": "share.model"}
+    yield "example table", "fit", ["threshing", "strips-summary.csv"], roles
+    yield "ten times the rows", "fit", ["threshing", tenfold("strips-summary.csv", "batch")], roles
+    yield "example settings", "predict", ["share.model", "threshing/new-settings.csv"], {}
+
+
+def redrying() -> Iterator[Job]:
+    roles = {"target": "outlet_moisture", "time": "time", "output": "outlet.model"}
+    write_table(simulate_log(1_000_000, drift=0), "million.csv")
+    for name, log in {"example log": "redrying/log.csv", "a million rows": "million.csv"}.items():
+        yield name, "fit", ["redrying", log], roles
+        yield name, "predict", ["outlet.model", log], {}
+
+
+def hyperspectral() -> Iterator[Job]:
+    small, large = ({"white": f"{f}/white.hdr", "dark": f"{f}/dark.hdr"} for f in ("hyperspectral", "wide"))
+    labelled = small | {"labels": "hyperspectral/labels.csv", "output": "spectra.csv"}
+    yield "example cubes", "measure", ["hyperspectral", "hyperspectral/cubes"], labelled
+    write_scenes(Path("wide"), line_trial(1), Camera(size=1200, bands=224))
+    yield "a cube of 1200 x 1200 x 224", "measure", ["hyperspectral", "wide/cubes"], large
+    roles = {"target": "moisture", "group": "sample", "output": "cube.model"}
+    yield "ten times the rows", "fit", ["hyperspectral", tenfold("spectra.csv", "sample")], roles
+    yield "example table", "fit", ["hyperspectral", "spectra.csv"], roles
+    yield (
+        "example cubes, with maps",
+        "predict",
+        ["cube.model", "hyperspectral/line"],
+        small | {"maps": "maps"},
+    )
+    yield "that cube, with its map", "predict", ["cube.model", "wide/cubes"], large | {"maps": "maps"}
+
+
+# Run by a small parent, since a child's peak memory starts from its parent's.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def command(words: list[str]) -> str:
+    """The seconds that a command takes, and the peak memory of its largest process, as table cells."""
+    runs: list[subprocess.CompletedProcess[str]] = []
+    line = [sys.executable, "-c", PEAK, str(Path(sys.executable).with_name("tobrep")), *words]
+    elapsed = seconds(lambda: runs.append(subprocess.run(line, capture_output=True, text=True)))
+    if runs[0].returncode:
+        sys.exit(runs[0].stderr)
+    return f"{elapsed:.1f} s | {int(runs[0].stdout) / 1024:,.0f} MB"
+
+
+warnings.simplefilter("ignore")
+with TemporaryDirectory() as workspace:
+    os.chdir(workspace)
+    print("| Paper | Command | Input | In Python | As a command | Peak memory |\n|---|---|---|--:|--:|--:|")
+    print(f"| | `--help` | | | {command(['--help'])} |")
+    for paper in sys.argv[1:] or PAPERS:
+        in_python = seconds(partial(tobrep.simulate, paper, paper))
+        print(
+            f"| {paper} | `simulate` | | {in_python:.2f} s | {command(['simulate', paper, f'{paper}-2'])} |"
+        )
+        for what, name, arguments, options in globals()[paper]():
+            options = {"output": "out.csv"} | options
+            in_python = seconds(partial(getattr(tobrep, name), *arguments, **options))
+            flags = [f"--{option.replace('_', '-')}={value}" for option, value in options.items()]
+            print(
+                f"| | `{name}` | {what} | {in_python:.2f} s | {command([name, *arguments, *flags])} |",
+                flush=True,
+            )
