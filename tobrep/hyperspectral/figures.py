@@ -117,7 +117,7 @@ def convergence_figure(trials: Mapping[str, Trial]) -> Plot:
     loss.legend(loss.lines[:2], ["validation", "training"], frameon=False, fontsize=8)
     return figure
 
-# %% ../../nbs/hyperspectral/figures.ipynb #e92b648b
+# %% ../../nbs/hyperspectral/figures.ipynb #c9024553
 def maps_figure(groups: Sequence[Group], colours: str = "viridis") -> Plot:
     "A column for each of `groups`, and a row for each method."
     methods = list(groups[0].maps)
@@ -130,6 +130,9 @@ def maps_figure(groups: Sequence[Group], colours: str = "viridis") -> Plot:
         )
         for axis, group in zip(row, groups, strict=True):
             image = draw_map(axis, group.maps[method], colours, (low, high), label=None)
+            axis.set_axis_on()  # a frame, so that the strips of neighbouring groups stay apart
+            axis.set(xticks=[], yticks=[])
+            axis.spines[:].set(visible=True, color=GREY)
             axis.set_title(f"{method}: mean {np.nanmean(group.maps[method]):.2f} %", fontsize=10)
         figure.colorbar(image, ax=row, label="Moisture (%)", extend="both", shrink=0.9)
     return figure
