@@ -92,8 +92,15 @@ def test_unusable_references(tmp_path):
         measure(path, references(tmp_path, white=counts(0.1)))
     with pytest.raises(InputError, match="both --white and --dark"):
         read_references(path, None)
-    with pytest.warns(UserWarning, match="Raw counts need --white"):
+    with pytest.raises(InputError, match="Raw counts need --white"):
         measure(path)
+
+
+def test_a_cube_in_percent_needs_its_scale_factor(tmp_path):
+    with pytest.raises(InputError, match="reflectance scale factor = 100"):
+        measure(write(tmp_path / "x.hdr", 100 * scene()))
+    scaled = write(tmp_path / "y.hdr", 100 * scene(), reflectance_scale_factor=100)
+    assert_allclose(measure(scaled), LEAF, rtol=1e-5)
 
 
 @pytest.mark.parametrize("dead", [100, 60, 101])

@@ -80,7 +80,7 @@ def mean_spectrum(scan: Scan, mask: Mask) -> Floats:
     reflectance, number = np.sum(sums, axis=0)
     return np.asarray(reflectance / np.where(number > 0, number, np.nan))
 
-# %% ../../nbs/hyperspectral/spectra.ipynb #94c6e1d9
+# %% ../../nbs/hyperspectral/spectra.ipynb #df23f840
 def _write_overlay(leaf: Leaf, cube: Path, folder: Path) -> None:
     from tobrep.vision.overlays import overlay_path, write_overlay
 
@@ -98,17 +98,18 @@ def measure_cube(
     if overlays:
         _write_overlay(leaf, path, overlays)
     spectrum = mean_spectrum(scan, leaf.mask)
+    if np.nanmedian(spectrum) > 2:
+        if references:
+            raise InputError(f"{name} is over twice as bright as the white {references.white.name}.")
+        raise InputError(
+            f"{name} holds about {np.nanmedian(spectrum):.0f}, too much for a reflectance of 0 to 1. "
+            "Raw counts need --white and --dark. For a reflectance in percent, add "
+            "`reflectance scale factor = 100` to its header."
+        )
     check_not_empty(name, scan.wavelengths, spectrum, leaf.fills_frame)
     if empty := int(np.isnan(spectrum).sum()):
         warnings.warn(
             f"{empty} of {len(spectrum)} bands have no valid value, and are left empty.", stacklevel=2
-        )
-    if np.nanmedian(spectrum) > 2:
-        if references:
-            raise InputError(f"{name} is over twice as bright as the white {references.white.name}.")
-        warnings.warn(
-            "The values are too large for a reflectance of 0 to 1. Raw counts need --white and --dark.",
-            stacklevel=2,
         )
     order = np.argsort(scan.wavelengths)
     return pd.DataFrame([spectrum[order]], columns=[f"{nm:.10g}" for nm in scan.wavelengths[order]])
