@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PROFILES', 'bundled', 'read_config', 'Settings', 'load_settings']
 
-# %% ../../nbs/core/settings.ipynb #c0d1ea5a
+# %% ../../nbs/core/settings.ipynb #0a67b93f
 import configparser
 import json
 import math
@@ -13,6 +13,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+
+import numpy as np
 
 import tobrep
 from .errors import InputError, check_name
@@ -68,7 +70,7 @@ def _like(default: Any, name: str, value: Any) -> Any:
             _check_number(name, item, least=0)
     return type(default)(value)
 
-# %% ../../nbs/core/settings.ipynb #0dc2014a
+# %% ../../nbs/core/settings.ipynb #164160d9
 PROFILES = ("quick", "full")
 
 
@@ -80,6 +82,10 @@ class Settings(SimpleNamespace):
         for name in changes:
             check_name(name, vars(self), "setting")
         return Settings(**vars(self) | changes)
+
+    def seed_for(self, *path: int) -> int:
+        "A seed of its own for each repeat, or each repeat and fold."
+        return int(np.random.default_rng([self.seed, *path]).integers(2**31))
 
 
 def load_settings(

@@ -15,7 +15,7 @@ from scipy.special import stdtrit
 
 from ..core.arrays import Ints, Labels
 
-# %% ../../nbs/learn/intervals.ipynb #e049c412
+# %% ../../nbs/learn/intervals.ipynb #e8bb62ee
 class Estimate(NamedTuple):
     "A value and its 95 % interval. It formats as `1.2 (0.8 to 1.6)`."
 
@@ -26,6 +26,10 @@ class Estimate(NamedTuple):
     def __format__(self, spec: str) -> str:
         spec = spec or ".3g"
         return f"{self.value:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+
+    def within(self, lowest: float, highest: float = np.inf) -> "Estimate":
+        "The same, cut to the values that the score can take."
+        return Estimate(*map(float, np.clip(self, lowest, highest)))
 
 
 def _student(value: float, variance: float, freedom: float) -> Estimate:
