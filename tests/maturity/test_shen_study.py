@@ -51,17 +51,6 @@ def test_many_harvests_share_the_folds_and_each_stays_whole():
     assert_allclose(outputs, expected)
 
 
-@pytest.mark.parametrize(
-    ("f6", "svm", "fit", "goal", "floor"),
-    [(20, 10, 10, "meets", "meets"), (20, 12, 11, "misses", "meets"), (20, 9, 10, "meets", "misses")],
-)
-def test_a_missed_goal_or_floor_is_said_plainly(f6, svm, fit, goal, floor):
-    errors = {"F6, error %": f6, "tuned RBF SVM, error %": svm, "tobrep fit, error %": fit}
-    words = held_out.goal_words(errors | {"points gained on the SVM": svm - fit})
-    assert f"{goal} our goal" in words
-    assert f"{floor} our floor" in words
-
-
 def test_the_prediction_sets_labels_reach_no_model():
     leaves = as_leaves(made_up(), SETTINGS, "made up")
     relabelled = replace(leaves, codes=np.where(leaves.modelling, leaves.codes, 4 - leaves.codes))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Example', 'Leaves', 'as_leaves', 'read_leaves', 'read_avocados', 'load']
 
-# %% ../../nbs/maturity/data.ipynb #7ce0939d
+# %% ../../nbs/maturity/data.ipynb #bcd29e9d
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,6 +19,7 @@ import pandas as pd
 
 from ..core.arrays import Floats, Image, Ints, Labels, Mask
 from ..core.cache import cached
+from ..core.data import choose_data
 from ..core.errors import InputError, check_name
 from ..core.settings import Settings
 from ..io.batch import Batch, find_files, measure_files, natural_order
@@ -175,7 +176,7 @@ def read_avocados(settings: Settings) -> Leaves:
     leaves = as_leaves(table, named, "public stand-in: ripening avocados, not tobacco")
     return _with_examples(replace(leaves, years_are="storage groups", samples_are="fruit"), batch.paths)
 
-# %% ../../nbs/maturity/data.ipynb #49ab2413
+# %% ../../nbs/maturity/data.ipynb #c91c291b
 @cached
 def _simulated(settings: Settings) -> Leaves:
     with TemporaryDirectory() as folder:
@@ -187,8 +188,4 @@ def _simulated(settings: Settings) -> Leaves:
 
 def load(settings: Settings) -> Leaves:
     "The photos that `settings.data` names, measured."
-    if settings.data == "public":
-        return read_avocados(settings)
-    if settings.data == "synthetic":
-        return _simulated(settings)
-    return read_leaves(Path(settings.data), settings, f"your data: {Path(settings.data).resolve().name}")
+    return choose_data(settings, _simulated, read_avocados, read_leaves)

@@ -16,7 +16,7 @@ from ..core.arrays import Floats, Ints, Labels, Mask
 from ..learn.intervals import Estimate, over_groups, weakest
 from .model import MODELS, NETWORKS, REGRESSIONS, to_code
 
-# %% ../../nbs/maturity/scoring.ipynb #6467724c
+# %% ../../nbs/maturity/scoring.ipynb #a9949492
 Over = Literal["samples", "years"]
 
 
@@ -59,8 +59,7 @@ class Judged:
 
     def accuracy(self, *models: str, over: Over = "samples") -> Estimate:
         "The percentage that is right, averaged over `models`."
-        value, low, high = self.mean(self.hits(*models), over)
-        return Estimate(value, max(low, 0.0), min(high, 100.0))
+        return self.mean(self.hits(*models), over).within(0, 100)
 
     def gain(self, model: str, rival: str, over: Over) -> Estimate:
         "The points of accuracy that `model` has above `rival`, paired by photo and by seed."

@@ -6,7 +6,7 @@
 __all__ = ['SUBTRACT', 'STRETCH', 'FIXED', 'OURS', 'area_error', 'photo_errors', 'error_saved', 'error_table', 'nuisance_table',
            'imagej_sizes', 'scan_table']
 
-# %% ../../nbs/threshing/imaging.ipynb #f31aedaa
+# %% ../../nbs/threshing/imaging.ipynb #66e69aa0
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,7 +22,7 @@ from ..core.settings import Settings
 from ..io.photos import Photo
 from ..learn.intervals import Estimate, over_splits
 from .crop import Crop, find_crop
-from .data import Trial, simulated
+from .data import Trial, simulated_scenes
 from .segmentation import segment
 from .shapes import paint
 from .shares import SMALLEST_MM2
@@ -81,10 +81,10 @@ def error_table(errors: pd.DataFrame) -> pd.DataFrame:
     means = pd.Series({name: over_splits(values, 0) for name, values in errors.items()})
     return pd.DataFrame({"area error %": means, "worst photo %": errors.max()}).rename_axis("method")
 
-# %% ../../nbs/threshing/imaging.ipynb #64e32fe0
+# %% ../../nbs/threshing/imaging.ipynb #41e0973e
 def nuisance_table(settings: Settings) -> pd.DataFrame:
     "The error that each choice saves, for each of `settings.nuisance_levels`."
-    scenes, camera = simulated(settings.but(photos=1))
+    scenes, camera = simulated_scenes(settings.but(photos=1))
     scenes, rows = scenes[: settings.compared_photos], []
     for level in settings.nuisance_levels:
         varied = replace(camera, unevenness=level * camera.unevenness, shift_mm=level * camera.shift_mm)

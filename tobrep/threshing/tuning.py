@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['size_scan', 'scan_table', 'lead_of_size', 'best_settings', 'settings_table']
 
-# %% ../../nbs/threshing/tuning.ipynb #e9697b3a
+# %% ../../nbs/threshing/tuning.ipynb #c709dc71
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..core.parallel import fan_out
 from ..core.settings import Settings
 from ..learn.intervals import Estimate
 from .data import Batches
-from .experiments import Runs, seed_of, stacked_runs, train_model
+from .experiments import Runs, stacked_runs, train_model
 from .genetic import genetic_search
 from .held_out import Unseen, unseen_runs
 
@@ -69,9 +69,9 @@ def best_settings(model: BaseEstimator, X: Floats, rng: np.random.Generator) -> 
     )
     return np.append(middle + reach * best, share(best[None]))
 
-# %% ../../nbs/threshing/tuning.ipynb #cffb00ae
+# %% ../../nbs/threshing/tuning.ipynb #92c52d3c
 def _peak(X: Floats, Y: Floats, settings: Settings, name: str, repeat: int) -> Floats:
-    seed = seed_of(settings, repeat)
+    seed = settings.seed_for(repeat)
     return best_settings(train_model(name, X, Y, settings, seed), X, np.random.default_rng(seed))
 
 
