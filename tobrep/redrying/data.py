@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PAPER_INPUTS', 'Log', 'read_log', 'read_dryer', 'load']
 
-# %% ../../nbs/redrying/data.ipynb #4469a13e
+# %% ../../nbs/redrying/data.ipynb #08ef6899
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Floats
+from ..core.data import choose_data
 from ..core.errors import InputError
 from ..core.settings import Settings
 from ..io.columns import find_column, find_columns, numbers, times
@@ -99,15 +100,13 @@ def _checked(log: Log, settings: Settings) -> Log:
         )
     return log
 
-# %% ../../nbs/redrying/data.ipynb #311c3801
+# %% ../../nbs/redrying/data.ipynb #b1344016
+def _simulated(settings: Settings) -> Log:
+    with TemporaryDirectory() as folder:
+        write_log(Path(folder), settings.minutes, settings.seed, settings.noise, settings.drift)
+        return read_log(Path(folder), settings, "synthetic redryer log")
+
+
 def load(settings: Settings) -> Log:
     "The log that `settings.data` names."
-    if settings.data == "public":
-        log = read_dryer()
-    elif settings.data != "synthetic":
-        log = read_log(Path(settings.data), settings, f"your data: {Path(settings.data).name}")
-    else:
-        with TemporaryDirectory() as folder:
-            write_log(Path(folder), settings.minutes, settings.seed, settings.noise, settings.drift)
-            log = read_log(Path(folder), settings, "synthetic redryer log")
-    return _checked(log, settings)
+    return _checked(choose_data(settings, _simulated, lambda _: read_dryer(), read_log), settings)
