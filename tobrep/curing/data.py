@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Frames', 'read_folder', 'read_avocados', 'load']
 
-# %% ../../nbs/curing/data.ipynb #0b47050d
+# %% ../../nbs/curing/data.ipynb #657584d2
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,6 +19,7 @@ import pandas as pd
 
 from ..core.arrays import Floats, Image, Ints, Labels, Mask
 from ..core.cache import cached
+from ..core.data import choose_data
 from ..core.errors import InputError
 from ..core.paper import Options
 from ..core.settings import Settings
@@ -158,7 +159,7 @@ def read_avocados(settings: Settings) -> Frames:
     source = "public stand-in: avocados by Xavier, Rodrigues and Silva (CC BY 4.0), not tobacco"
     return _assemble(source, table, ("cold_store", "room"), lambda row: read_photo(row["file"]))
 
-# %% ../../nbs/curing/data.ipynb #a68a0f29
+# %% ../../nbs/curing/data.ipynb #621102f4
 @cached
 def _simulated(settings: Settings) -> Frames:
     recordings = [Recording("cures", 6 * settings.frames_per_stage, by_stage=True)]
@@ -173,8 +174,4 @@ def _simulated(settings: Settings) -> Frames:
 
 def load(settings: Settings) -> Frames:
     "The frames that `settings.data` names."
-    if settings.data == "public":
-        return read_avocados(settings)
-    if settings.data == "synthetic":
-        return _simulated(settings)
-    return read_folder(Path(settings.data), settings, f"your data: {Path(settings.data).resolve().name}")
+    return choose_data(settings, _simulated, read_avocados, read_folder)

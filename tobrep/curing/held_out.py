@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['evened', 'Unseen', 'unseen_cures', 'with_fit', 'score_table', 'sensitivity_table']
 
-# %% ../../nbs/curing/held_out.ipynb #e97eeb58
+# %% ../../nbs/curing/held_out.ipynb #cf84c32f
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,14 +17,16 @@ from ..core.cache import cached
 from ..core.paper import Task
 from ..core.parallel import fan_out
 from ..core.settings import Settings
+from .comparisons import Pairs
+from .controls import other_inputs, without_looking
 from .data import Frames, load
-from .experiments import Pairs, cnn_for, other_inputs, percentage, without_looking
+from .experiments import cnn_for
 from .features import IMAGE_FEATURES
 from .interface import PAPER
 from .rivals import RANDOM, RIVALS, SVM, settled
 from ..learn.intervals import Estimate, over_groups, score_interval, weakest
 from ..learn.scores import accuracy
-from ..learn.selection import compare, default_candidates
+from ..learn.selection import FIT, compare, default_candidates
 from ..learn.splits import Split, group_folds
 
 # %% ../../nbs/curing/held_out.ipynb #97ba1ccd
@@ -35,14 +37,14 @@ def evened(frames: Frames) -> Frames:
     kept = [rows[np.arange(usual) * len(rows) // usual] if len(rows) > 3 * usual else rows for rows in cures]
     return frames.take(np.sort(np.concatenate(kept)))
 
-# %% ../../nbs/curing/held_out.ipynb #392a28df
+# %% ../../nbs/curing/held_out.ipynb #32485225
 def _folds(frames: Frames, settings: Settings) -> list[Split]:
     return group_folds(frames.cures, settings.folds, settings.seed)
 
 
 def _fold(frames: Frames, settings: Settings, only_elms: bool, job: tuple[int, Split]) -> dict[str, Ints]:
     repeat, (train, test) = job
-    X, y, seed = frames.X, frames.y, int(np.random.default_rng([settings.seed, repeat]).integers(2**31))
+    X, y, seed = frames.X, frames.y, settings.seed_for(repeat)
     once = repeat == 0 and not only_elms
     predicted = {}
     for name in ["wavelet ELM", "wavelet-kernel ELM", *RIVALS, SVM] if once else RANDOM:
@@ -101,7 +103,7 @@ def unseen_cures(frames: Frames, settings: Settings, only_elms: bool = False) ->
         frames.y, frames.cures, {name: np.array(list(seeds.values())) for name, seeds in found.items()}
     )
 
-# %% ../../nbs/curing/held_out.ipynb #46b6248d
+# %% ../../nbs/curing/held_out.ipynb #532b87fe
 @cached
 def _fit_predictions(frames: Frames, settings: Settings) -> Ints:
     names = np.array(frames.stages)
@@ -122,15 +124,15 @@ def _fit_predictions(frames: Frames, settings: Settings) -> Ints:
 def with_fit(unseen: Unseen, frames: Frames, settings: Settings) -> Unseen:
     "`unseen` with the support vector machine and `tobrep fit` as its last two models."
     predicted = dict(unseen.predicted)
-    last = {SVM: predicted.pop(SVM), "tobrep fit": _fit_predictions(frames, settings)[None]}
+    last = {SVM: predicted.pop(SVM), FIT: _fit_predictions(frames, settings)[None]}
     return Unseen(unseen.truth, unseen.cures, predicted | last)
 
-# %% ../../nbs/curing/held_out.ipynb #7e2da53b
+# %% ../../nbs/curing/held_out.ipynb #827c1f2e
 def score_table(unseen: Unseen) -> pd.DataFrame:
     "Each model's accuracy, its share of frames within one stage, and its number of seeds."
     rows = [
         {
-            "accuracy %": percentage(score_interval(accuracy, unseen.truth, predicted, unseen.cures)),
+            "accuracy %": score_interval(accuracy, unseen.truth, predicted, unseen.cures).within(0, 100),
             "within one stage %": 100 * np.mean(np.abs(predicted - unseen.truth) <= 1),
             "seeds": len(predicted),
         }
