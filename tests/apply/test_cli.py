@@ -39,7 +39,10 @@ def test_predict_counts_on_stderr_and_loads_only_what_it_needs(batches, tmp_path
     stderr, loaded = loaded_by(
         "predict", tmp_path / "m.model", tmp_path / "new.csv", "-o", tmp_path / "out.csv"
     )
-    assert stderr == "10 of 10 rows are outside the model's domain (see in_domain).\n"
+    assert (
+        stderr
+        == "10 of 10 rows are outside the model's domain (see in_domain). Past their training range: drum.\n"
+    )
     assert not loaded & {"torch", "matplotlib", "cv2", "numba"}
 
 

@@ -39,9 +39,9 @@ def test_shuffled_folds_are_announced(batches):
 
 def test_a_saved_model_predicts_identically_in_any_column_order(batches, tmp_path):
     model, new = ridge(batches(), output=tmp_path / "m.model"), batches(seed=1)
-    reordered = new[["feed", "drum"]].rename(columns=str.upper)
+    reordered = new[["feed", "batch", "drum"]].rename(columns={"feed": "FEED", "drum": "DRUM"})
     answers = tobrep.predict(model, new)
-    assert list(answers.columns) == ["prediction", "lower", "upper", "in_domain"]
+    assert list(answers.columns) == ["batch", "prediction", "lower", "upper", "in_domain"]
     assert_frame_equal(tobrep.predict(tmp_path / "m.model", reordered), answers, check_exact=True)
     assert_allclose(answers["prediction"], new["moisture"], atol=0.4)
 
@@ -70,7 +70,7 @@ def test_several_targets_prefix_their_columns_and_are_never_inputs(batches):
     answers = tobrep.predict(model, table)
     assert model.inputs == ("drum", "feed")
     parts = ["prediction", "lower", "upper", "in_domain"]
-    assert list(answers.columns) == [
+    assert list(answers.columns[1:]) == [
         f"{name}_{part}" for name in ("moisture", "temperature") for part in parts
     ]
     assert_allclose(answers["temperature_prediction"], table["temperature"], atol=1e-3)
@@ -98,7 +98,7 @@ def test_classes_get_a_probability(batches):
     table = batches(20).assign(grade=lambda rows: np.where(rows["moisture"] > 12, "wet", "dry"))
     model = ridge(table[:120], "grade", inputs=["drum", "feed"])
     answers = tobrep.predict(model, table[120:])
-    assert list(answers.columns) == ["prediction", "probability", "in_domain"]
+    assert list(answers.columns) == ["batch", "prediction", "probability", "in_domain"]
     right = answers["prediction"] == table["grade"][120:]
     assert right.mean() > 0.9
     assert answers["probability"][right].mean() > answers["probability"][~right].mean() + 0.1

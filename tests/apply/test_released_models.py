@@ -22,7 +22,7 @@ def test_a_stored_model_predicts_as_it_did(path):
     model = tobrep.load_model(path)
     answers = tobrep.predict(model, path.with_name(f"{model.paper}.csv")).to_csv(index=False)
     expected = pd.read_csv(path.with_suffix(".csv"))
-    assert_frame_equal(pd.read_csv(io.StringIO(answers)), expected, rtol=1e-4, atol=1e-7)
+    assert_frame_equal(pd.read_csv(io.StringIO(answers))[expected.columns], expected, rtol=1e-4, atol=1e-7)
 
 
 def kinds_in(value):

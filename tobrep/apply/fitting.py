@@ -56,7 +56,7 @@ def _candidates(paper: Paper, problem: Problem, name: str | None) -> dict[str, B
         names = [check_name(name.lower(), offered, "model")]
     return {key: FromLastReading(offered[key]) if problem.uses_readings else offered[key] for key in names}
 
-# %% ../../nbs/apply/fitting.ipynb #e5765dcc
+# %% ../../nbs/apply/fitting.ipynb #a1dbb452
 def _verdict(paper: Paper, comparison: Comparison, margin: float | None, rows_fitted: str) -> str:
     scores, unbeaten = comparison.scores(), comparison.unbeaten()
     metric, whose = scores.columns[0], " (the paper's model)" * (comparison.choice == paper.headline)
@@ -77,6 +77,11 @@ def _verdict(paper: Paper, comparison: Comparison, margin: float | None, rows_fi
         lines.append(
             f"No model beats the baseline: this one is no better than the {' or the '.join(unbeaten)}."
         )
+        errors = scores[metric] if margin is not None else -scores[metric]
+        if (errors.iloc[-1] < errors[unbeaten]).all():
+            lines.append(
+                "Its lead in the table is too small or too uneven to rely on. More rows may settle it."
+            )
     return "\n".join(lines)
 
 

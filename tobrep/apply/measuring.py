@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['summary_path', 'measure']
 
-# %% ../../nbs/apply/measuring.ipynb #9b64bc4f
+# %% ../../nbs/apply/measuring.ipynb #b51cc54a
+import warnings
 from pathlib import Path
 from typing import Unpack
 
@@ -27,9 +28,10 @@ from ..core.errors import InputError
 from ..core.paper import get_paper
 from ..core.parallel import workers
 from ..io.batch import Inputs
+from ..io.columns import listed
 from ..io.writing import check_table_path, write_table
 
-# %% ../../nbs/apply/measuring.ipynb #5c888fb2
+# %% ../../nbs/apply/measuring.ipynb #603bad1b
 def summary_path(output: Location) -> Path:
     "Where the summary of each file goes."
     return Path(output).with_stem(f"{Path(output).stem}-summary")
@@ -61,6 +63,9 @@ def measure(
     known = None if labels is None else as_table(labels)
     with workers(jobs, dask):
         batch = measure_raw(method, inputs, options_for(method, True, **options), outputs)
+    if empty := sorted(set(batch.files).difference(batch.table["file"].unique())):
+        advice = " If that is wrong, check the scale." if "dpi" in method.options else ""
+        warnings.warn(f"Nothing was found in {listed(empty)}.{advice}", stacklevel=2)
     batch.table.attrs["paths"] = Locations(batch.paths)
     tables = [
         with_labels(rows, known) for rows in (batch.table, summary_of(method, batch)) if rows is not None

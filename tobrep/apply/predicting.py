@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['predict']
 
-# %% ../../nbs/apply/predicting.ipynb #27836367
+# %% ../../nbs/apply/predicting.ipynb #781ce5e4
 import warnings
 from dataclasses import replace
 from typing import Unpack
@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from .labelling import model_rows, with_labels
-from .matching import model_inputs
+from .matching import check_unit, model_inputs, past_range
 from .model import Model, Predictor, load_model
-from .runs import find_runs, seconds_in
+from .runs import find_runs, first_copies, seconds_in
 from tobrep.apply.sources import (
     Location,
     RawOptions,
@@ -33,12 +33,12 @@ from ..core.errors import InputError
 from ..core.paper import Options, get_paper
 from ..core.parallel import workers
 from ..io.batch import Inputs, file_names, find_files
-from ..io.columns import find_column, numbers
+from ..io.columns import find_column, is_identifier, listed, numbers
 from ..io.tables import TABLE_SUFFIXES
 from ..io.writing import check_table_path, write_table
 from ..learn.lags import Lags, time_order
 
-# %% ../../nbs/apply/predicting.ipynb #5e63d7d4
+# %% ../../nbs/apply/predicting.ipynb #42d3b7e1
 def _column(table: pd.DataFrame, name: str | None) -> str | None:
     try:
         return find_column(table, name) if name else None
@@ -51,10 +51,14 @@ def _from_log(
 ) -> pd.DataFrame:
     times = seconds_in(table, time)
     target = _column(table, predictors[0].task.target) if predictors[0].uses_readings else None
-    order = time_order(times)
-    readings = numbers(table, [target], allow_missing=True)[order, 0] if target else np.full(len(X), np.nan)
-    lagged = lags.transform(X[order], times[order], readings if predictors[0].uses_readings else None)
-    waiting, parts = np.ones(len(X), bool), []
+    readings = numbers(table, [target], allow_missing=True)[:, 0] if target else np.full(len(X), np.nan)
+    if target:
+        domain = predictors[0].domain  # its last column is the last reading
+        check_unit(table, target, readings, domain.low_[-1], domain.high_[-1])
+    order, first = time_order(times), first_copies(times, [*X.T, readings])
+    order = order[first[order] == order]
+    lagged = lags.transform(X[order], times[order], readings[order] if predictors[0].uses_readings else None)
+    waiting, parts = np.ones(len(order), bool), []
     for predictor in predictors:
         inputs = lagged[:, : len(predictor.task.inputs)]
         if (ready := waiting & ~np.isnan(inputs.sum(axis=1))).any():
@@ -66,9 +70,21 @@ def _from_log(
         parts or [predictors[-1].predict(predictors[-1].domain.mean_[None]).assign(used_readings=False)[:0]]
     )
     answers = answers if predictors[0].uses_readings else answers.drop(columns="used_readings")
-    return answers.astype(dict.fromkeys(answers.select_dtypes(bool), "boolean")).reindex(range(len(X)))
+    answers = answers.astype(dict.fromkeys(answers.select_dtypes(bool), "boolean"))
+    return answers.reindex(first).reset_index(drop=True)
 
-# %% ../../nbs/apply/predicting.ipynb #5bd71c79
+# %% ../../nbs/apply/predicting.ipynb #dd8e127a
+def _keys(model: Model, table: pd.DataFrame) -> list[str]:
+    names = [_column(table, "file"), _column(table, model.time or "time")]
+    if names[0] is None:
+        naming = {_column(table, model.group), *table.iloc[:, :1].select_dtypes(exclude="number").columns}
+        naming |= {name for name in table.columns[:20] if is_identifier(table[name])}
+        used = {_column(table, name) for name in [*model.targets, *(() if model.spectra else model.inputs)]}
+        used |= {"prediction", "lower", "upper", "probability", "in_domain", "used_readings"}
+        names = [*(name for name in table.columns if name in naming - used), *names]
+    return list(dict.fromkeys(filter(None, names)))
+
+
 def _answers(model: Model, predictors: list[Predictor], table: pd.DataFrame, X: Floats) -> pd.DataFrame:
     if model.lags and model.time:
         return _from_log(predictors, model.lags, table, X, model.time)
@@ -83,10 +99,9 @@ def _answers(model: Model, predictors: list[Predictor], table: pd.DataFrame, X: 
 
 def _predict_table(model: Model, table: pd.DataFrame, options: Options | None = None) -> pd.DataFrame:
     "The predictions for `table`. With `options`, its rows are raw files, which the paper may draw."
-    X, several = model_inputs(model, table), len(model.targets) > 1
-    names = filter(None, [_column(table, "file"), _column(table, model.time or "time")])
+    X, several = model_inputs(model, table, raw=options is not None), len(model.targets) > 1
     rows = table.reset_index(drop=True)
-    parts = [keys := rows[list(dict.fromkeys(names))]]
+    parts = [keys := rows[_keys(model, table)]]
     for number, target in enumerate(model.targets, 1):
         predictors = [predictor for predictor in model.predictors if predictor.task.target == target]
         answers = _answers(model, predictors, table, X)
@@ -101,16 +116,19 @@ def _predict_table(model: Model, table: pd.DataFrame, options: Options | None = 
             answers["prediction"] = pd.to_numeric(answers["prediction"])  # codes go back as they came
             answers = answers.astype({"prediction": "Int64"}) if answers["prediction"].hasnans else answers
         parts.append(answers.add_prefix(f"{target}_") if several else answers)
-    return pd.concat(parts, axis=1)
+    result = pd.concat(parts, axis=1)
+    result.attrs = {"past_range": past_range(model, X)}
+    return result
 
-
-def _warn_of_counts(model: Model, answers: pd.DataFrame) -> None:
+# %% ../../nbs/apply/predicting.ipynb #05acefc9
+def _warn_of_counts(model: Model, answers: pd.DataFrame, columns: list[str]) -> None:
+    why = f". Past their training range: {listed(columns, 5)}" if columns else ""
     reach = model.lags.reach_ if model.lags else 0
     for target in model.targets:
         prefix, about = (f"{target}_", f"{target}: ") if len(model.targets) > 1 else ("", "")
         inside, used = answers[f"{prefix}in_domain"], answers.get(f"{prefix}used_readings")
         counts = {
-            "are outside the model's domain (see in_domain)": (~inside).sum(),
+            f"are outside the model's domain (see in_domain){why}": (~inside).sum(),
             f"lack the history for a lag ({reach} rows back), and are left empty": inside.isna().sum(),
             f"have no recent readings of {target}, and come from the model that needs none": (
                 0 if used is None else (~used).sum()
@@ -120,7 +138,7 @@ def _warn_of_counts(model: Model, answers: pd.DataFrame) -> None:
             if count:
                 warnings.warn(f"{about}{count:,} of {len(answers):,} rows {what}.", stacklevel=3)
 
-# %% ../../nbs/apply/predicting.ipynb #e7ee73d8
+# %% ../../nbs/apply/predicting.ipynb #0fd724d3
 def predict(
     model: Model | Location,
     inputs: Inputs | pd.DataFrame,
@@ -171,7 +189,9 @@ def predict(
     answers.attrs = {}
     if output is not None:
         write_table(answers, output)
-    _warn_of_counts(fitted, answers)
+    _warn_of_counts(
+        fitted, answers, list(dict.fromkeys(name for part in parts for name in part.attrs["past_range"]))
+    )
     if failures:
         raise SomeFilesFailed(answers, failures, n_good)
     return answers.set_axis(inputs.index) if isinstance(inputs, pd.DataFrame) else answers

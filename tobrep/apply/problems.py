@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MIN_ROWS', 'Data', 'read_data', 'Problem', 'problems']
 
-# %% ../../nbs/apply/problems.ipynb #87d62218
+# %% ../../nbs/apply/problems.ipynb #4ddcb01d
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from .roles import default_inputs, named_columns, read_target
-from .runs import are_runs, frame_times, seconds_in
+from .runs import are_runs, first_copies, frame_times, seconds_in
+from .slips import check_one_unit, check_slips
 from ..core.arrays import Floats, Labels
 from ..core.errors import InputError
 from ..core.paper import Paper, Task
@@ -21,7 +22,7 @@ from ..io.batch import natural_order
 from ..io.columns import categories, find_column, listed, numbers, source_of, wavelength_columns
 from ..learn.lags import Lags, time_order
 
-# %% ../../nbs/apply/problems.ipynb #8218c13e
+# %% ../../nbs/apply/problems.ipynb #5175f664
 MIN_ROWS = 10
 
 
@@ -52,7 +53,20 @@ def _split_note(group: str | None, groups: Labels | None, time: str | None) -> s
         "If rows share a sample, a batch or a run, these scores are too good."
     )
 
-# %% ../../nbs/apply/problems.ipynb #b9c8fd8f
+
+def _check_typed_cells(
+    paper: Paper, table: pd.DataFrame, columns: Sequence[str], targets: dict[str, Labels]
+) -> None:
+    # Image features and bands are computed, not typed, and some have long tails.
+    bands = wavelength_columns(table[list(columns)])
+    for name in [] if paper.classifies else [name for name in columns if name not in bands]:
+        check_slips(table, name, numbers(table, [name])[:, 0])
+    for name, values in targets.items():
+        if values.dtype.kind == "f":
+            check_slips(table, name, values)
+            check_one_unit(table, name, values)
+
+# %% ../../nbs/apply/problems.ipynb #09f12ace
 def read_data(
     paper: Paper,
     table: pd.DataFrame,
@@ -83,6 +97,7 @@ def read_data(
     X = numbers(table, list(bands) if spectra else columns)
     if not np.ptp(X, axis=0).any():
         raise InputError(f"{source}: the inputs are the same in every row: {listed(columns)}.")
+    _check_typed_cells(paper, table, columns, targets)
     taken = tuple(f"{nm:.10g}" for nm in bands.values()) if spectra else tuple(columns)
     shown = f"{len(taken)} bands from {taken[0]} to {taken[-1]} nm" if spectra else listed(taken, 100)
     notes = [f"Data: {len(table):,} rows.", f"Inputs: {shown}.", *notes]
@@ -90,6 +105,11 @@ def read_data(
     if groups is not None and len(set(groups)) < 2:
         raise InputError(f"{source}, column {group!r}: holding a group out takes two groups, and it has one.")
     times = seconds_in(table, time) if time else frame_times(table) if group and paper.classifies else None
+    if time and times is not None:
+        kept = first_copies(times, [*X.T, *targets.values()]) == np.arange(len(X))
+        if not kept.all():
+            notes.append(f"Left out as repeats of another row, time included: {(~kept).sum():,} rows.")
+            X, times, targets = X[kept], times[kept], {name: y[kept] for name, y in targets.items()}
     lags = Lags().fit(X, np.sort(times)) if time and times is not None and not spectra else None
     if lags and lags.input_reach_:
         notes.append(f"Lags: up to {lags.reach_} rows back. Rows without that history are not fitted.")

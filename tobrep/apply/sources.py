@@ -6,9 +6,12 @@
 __all__ = ['Location', 'RawOptions', 'options_for', 'paths_of', 'is_raw', 'as_table', 'check_outputs', 'measure_raw',
            'SomeFilesFailed']
 
-# %% ../../nbs/apply/sources.ipynb #bd4cb997
+# %% ../../nbs/apply/sources.ipynb #072e774c
 import os
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -54,12 +57,17 @@ def options_for(paper: Paper, raw: bool, **given: Any) -> Options:
             values[name] = Path(value).absolute()  # a Dask worker has its own working folder
     return Options(**values)
 
-# %% ../../nbs/apply/sources.ipynb #d0da0750
+# %% ../../nbs/apply/sources.ipynb #1f912707
 def paths_of(data: Inputs | pd.DataFrame | None) -> list[Path]:
     "The paths that `data` names, if any."
     if data is None or isinstance(data, pd.DataFrame):
         return []
-    return [Path(path) for path in ([data] if isinstance(data, str | os.PathLike) else data)]
+    paths = [data] if isinstance(data, str | os.PathLike) else list(data)
+    if isinstance(data, Mapping) or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise InputError(
+            f"Give paths or a pandas DataFrame with named columns, not this {type(data).__name__}."
+        )
+    return [Path(path) for path in paths]
 
 
 def is_raw(paper: Paper, data: Inputs | pd.DataFrame) -> bool:
@@ -84,7 +92,7 @@ def as_table(data: Location | pd.DataFrame, sheet: str | None = None) -> pd.Data
         )
     return table
 
-# %% ../../nbs/apply/sources.ipynb #dd590393
+# %% ../../nbs/apply/sources.ipynb #a4e2ce2a
 def check_outputs(outputs: Iterable[Location | None], inputs: Iterable[Any]) -> None:
     "Refuse outputs that are folders, or that are among the paths in `inputs`."
     sources = [Path(path) for path in inputs if isinstance(path, str | os.PathLike)]
@@ -102,11 +110,57 @@ def _check_picture_folder(folder: Path, inputs: Sequence[Path]) -> None:
                 f"{folder} lies among the photos. Choose a folder outside them for the pictures."
             )
 
+# %% ../../nbs/apply/sources.ipynb #d2e67b2a
+_UNREADABLE = {  # by the format to export to
+    ".jpg": (".heic", ".heif", ".avif", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"),
+    ".mp4": (".dav", ".h264", ".264", ".wmv", ".asf", ".flv", ".mpg", ".mpeg", ".mts", ".ts", ".3gp"),
+}
 
+
+def _find_raw(paper: Paper, paths: Sequence[Path]) -> tuple[list[Path], list[str]]:
+    "The files to measure, and a message for each sample in a format that is not read."
+    export_to = {
+        suffix: to for to, suffixes in _UNREADABLE.items() if to in paper.suffixes for suffix in suffixes
+    }
+    try:
+        files = find_files(paths, [*paper.suffixes, *export_to])
+    except InputError:
+        return find_files(paths, paper.suffixes), []  # its refusal lists only the formats that are read
+    named = set(paths)
+    unread = {file for file in files if file.suffix.lower() in export_to and file not in named}
+    found = [file for file in files if file not in unread]
+    stems = {file.stem for file in found}
+    return found, [
+        f"{file} is in a format that is not read. Export it as {export_to[file.suffix.lower()]}."
+        for file in files
+        if file in unread and file.stem not in stems
+    ]
+
+# %% ../../nbs/apply/sources.ipynb #27c5c491
+def _check_one_scale(photos: Sequence[Path]) -> None:
+    import PIL.Image
+
+    by_shape: dict[float, dict[int, Path]] = defaultdict(dict)
+    for photo in photos:
+        # A photo that cannot be opened is named when it is measured.
+        with suppress(OSError, ValueError, PIL.Image.DecompressionBombError), PIL.Image.open(photo) as image:
+            short, long = sorted(image.size)
+            by_shape[round(short / long, 2)][long] = photo
+    # Crops of many shapes may share one by chance.
+    for sizes in by_shape.values() if len(by_shape) <= 2 else []:
+        if (most := max(sizes)) > 1.2 * (least := min(sizes)):
+            raise InputError(
+                f"{sizes[most]} is {most} pixels long and {sizes[least]}, of the same shape, is {least}. "
+                "One scale may not fit both: measure each size in a command of its own."
+            )
+
+# %% ../../nbs/apply/sources.ipynb #a810cb5f
 def measure_raw(paper: Paper, inputs: Inputs, options: Options, outputs: Iterable[Location | None]) -> Batch:
     "Measure the raw files in `inputs`, having checked that `outputs` spare them."
     measurer, paths = paper.measurer(options), paths_of(inputs)
-    found = find_files(paths, paper.suffixes)
+    found, unread = _find_raw(paper, paths)
+    if not found:
+        raise InputError("\n".join(unread))
     check_outputs(outputs, [*found, options.sensors, options.white, options.dark])
     for folder in filter(None, (options.overlays, options.maps)):
         if folder.exists() and not folder.is_dir():
@@ -116,7 +170,10 @@ def measure_raw(paper: Paper, inputs: Inputs, options: Options, outputs: Iterabl
     files = paper.raw_files(found, options)
     if not files:
         raise InputError(f"There is no sample to measure in {', '.join(map(str, paths))}.")
+    if options.mm_per_px or options.dpi:
+        _check_one_scale(files)
     batch = measure_files(measurer, files, paths)
+    batch = replace(batch, failures=[*batch.failures, *unread])
     if not batch.files:
         raise InputError("\n".join(batch.failures))
     return batch

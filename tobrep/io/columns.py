@@ -63,7 +63,7 @@ def wavelength_columns(table: pd.DataFrame) -> dict[str, float]:
             raise InputError(f"{source_of(table)} has two columns for {nm:g} nm: {name!r} and {other!r}.")
     return dict(bands)
 
-# %% ../../nbs/io/columns.ipynb #aedeb29e
+# %% ../../nbs/io/columns.ipynb #71a1cacc
 def name_key(name: object) -> str:
     "`name` without the differences that do not matter: case, width and spacing."
     return re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", "", plain(str(name)).casefold())
@@ -94,12 +94,10 @@ def find_columns(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
                 f"{source_of(table)} has several columns that could be {name!r}: {listed(matches)}."
             )
         if not matches:
-            hint = "".join(
-                f" Did you mean {near!r}?" for near in get_close_matches(name, map(str, columns), 1)
-            )
-            raise InputError(
-                f"{source_of(table)} has no column {name!r}.{hint} It has {listed(columns, 20)}."
-            )
+            spare = [str(column) for column in columns if column not in names]
+            hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, spare, 1))
+            shown = columns if len(columns) <= 20 else [*columns[:10], "…", *columns[-6:]]  # labels come last
+            raise InputError(f"{source_of(table)} has no column {name!r}.{hint} It has {listed(shown, 20)}.")
         found.append(matches[0])
     if len(set(found)) < len(set(names)):
         shared = next(column for column in found if found.count(column) > 1)

@@ -6,8 +6,9 @@
 __all__ = ['LONG_GAP', 'join_labels', 'time_column', 'log_times', 'join_by_time', 'recording_column', 'entry_for',
            'join_recordings']
 
-# %% ../../nbs/io/labels.ipynb #69043870
+# %% ../../nbs/io/labels.ipynb #6e6b56f3
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -72,7 +73,7 @@ def _file_column(labels: pd.DataFrame, files: Sequence[str]) -> str:
         )
     return str(best[0])
 
-# %% ../../nbs/io/labels.ipynb #a93f9977
+# %% ../../nbs/io/labels.ipynb #30d350c8
 def _rows_for(files: Sequence[str], labels: pd.DataFrame, column: str) -> list[int]:
     source, entries = source_of(labels), labels[column].tolist()
     by_stem: dict[str, list[int]] = defaultdict(list)
@@ -100,6 +101,14 @@ def _rows_for(files: Sequence[str], labels: pd.DataFrame, column: str) -> list[i
         raise InputError(f"{source} has no row for {len(missing)} of {len(files)} files: {listed(missing)}.")
     return [chosen[file] for file in files]
 
+# %% ../../nbs/io/labels.ipynb #d3583a62
+def _warn_of_other_folders(table: pd.DataFrame, given: pd.Series, source: str) -> None:
+    folders, classes = (cells.astype("str").map(name_key).to_numpy() for cells in (table["label"], given))
+    if (differ := (folders != classes) & np.isin(folders, classes) & table["label"].notna().to_numpy()).any():
+        files = listed(table["file"][differ].unique().tolist())
+        message = f"{source} and the class folders disagree about {files}. The table's label is used."
+        warnings.warn(message, stacklevel=3)
+
 
 def join_labels(table: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
     "`table` with the columns of `labels`, matched to its `file` column. They replace a `label` from folders."
@@ -108,13 +117,16 @@ def join_labels(table: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
         return table.reindex(columns=table.columns.union(labels.columns, sort=False))
     column = _file_column(labels, list(files))
     rows = labels.iloc[np.array(_rows_for(list(files), labels, column))[codes]].drop(columns=column)
-    if "label" in map(name_key, rows.columns):
-        table = table.drop(columns="label", errors="ignore")
-    if shared := list(table.columns.intersection(rows.columns)):
+    if "label" in table.columns and (named := [name for name in rows.columns if name_key(name) == "label"]):
+        _warn_of_other_folders(table, rows[named[0]], source_of(labels))
+        table = table.drop(columns="label")
+    shared = list(table.columns.intersection(rows.columns))
+    if clash := [name for name in shared if not table[name].equals(rows[name].set_axis(table.index))]:
         raise InputError(
-            f"{source_of(labels)} has columns that are also measured: {listed(shared)}. Rename them."
+            f"{source_of(labels)} has columns that are also measured: {listed(clash)}. "
+            "Their values differ: rename them."
         )
-    joined = pd.concat([table, rows.set_axis(table.index)], axis=1).set_axis(rows.index)
+    joined = pd.concat([table.drop(columns=shared), rows.set_axis(table.index)], axis=1).set_axis(rows.index)
     joined.attrs = (
         table.attrs | labels.attrs
     )  # with the index, these trace a bad label to its row in the file

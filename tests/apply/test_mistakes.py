@@ -1,0 +1,158 @@
+"""Slips that people make in their files and commands: each is put right or named."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import tobrep
+from tobrep.apply.slips import check_slips
+from tobrep.io import join_labels, read_photo, write_photo
+
+pytestmark = pytest.mark.filterwarnings("ignore:.* rows (are|lack|have)")
+
+
+def fit(table, **options):
+    return tobrep.fit("redrying", table, "moisture", model="ridge", **options)
+
+
+@pytest.fixture
+def log(batches):
+    return batches(rows=20).drop(columns="batch").assign(time=np.arange(120) * 60)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "cause"),
+    [
+        ("moisture", 1210, "decimal point"),
+        ("moisture", 121, "decimal point"),
+        ("moisture", 0.121, "another unit"),
+        ("feed", 98.5, "decimal point"),
+        ("drum", -9999, "fault code"),
+    ],
+)
+def test_a_slip_is_refused_by_row(batches, column, value, cause):
+    table = batches()
+    table.loc[7, column] = value
+    with pytest.raises(tobrep.InputError, match=f"row 7, column '{column}'.*{cause}"):
+        fit(table)
+
+
+def test_a_fault_code_in_many_rows_is_refused(batches):
+    table = batches()
+    table.loc[10:25, "drum"] = -999
+    with pytest.raises(tobrep.InputError, match=r"row 10, .* Also row 11, .*fault code"):
+        fit(table)
+
+
+def test_a_line_stop_is_named_and_fitted(batches):
+    table = batches()
+    table.loc[7, "feed"] = 0
+    with pytest.warns(UserWarning, match="row 7, column 'feed': 0 is far"):
+        assert "fitted on 60 rows" in str(fit(table))
+
+
+@pytest.mark.parametrize("n_rows", [20, 60, 3000])
+def test_ordinary_columns_have_no_slips(n_rows):
+    rng, table = np.random.default_rng(0), pd.DataFrame(index=range(n_rows))
+    valve, flow = np.arange(n_rows) == 5, np.r_[9999, rng.normal(9900, 200, n_rows - 1)]
+    columns = [valve * 100.0, flow, *rng.normal(12, 2, (100, n_rows)), *rng.uniform(0, 30, (100, n_rows))]
+    with warnings.catch_warnings(action="error"):
+        for values in columns:
+            check_slips(table, "x", values)
+
+
+def test_overlapping_exports_give_the_results_of_one(log):
+    model, twice = fit(log, time="time"), pd.concat([log, log[40:]], ignore_index=True)
+    again = fit(twice, time="time")
+    assert "repeats of another row, time included: 80 rows" in str(again)
+    assert [each.scores for each in again.predictors] == [each.scores for each in model.predictors]
+    once = tobrep.predict(model, log)
+    assert_frame_equal(tobrep.predict(model, twice), pd.concat([once, once[40:]], ignore_index=True))
+
+
+@pytest.mark.parametrize("column", ["drum", "moisture"])
+@pytest.mark.parametrize("fitted_on_fractions", [False, True])
+def test_percent_against_fractions_is_refused(log, column, fitted_on_fractions):
+    fractions = log.assign(**{column: log[column] / 100})
+    old, new = (fractions, log) if fitted_on_fractions else (log, fractions)
+    with pytest.raises(tobrep.InputError, match=f"'{column}' is about .* Percent against fractions"):
+        tobrep.predict(fit(old, time="time"), new)
+
+
+def test_the_column_that_left_the_domain_is_named(batches):
+    with pytest.warns(UserWarning, match=r"Past their training range: feed\.$"):
+        tobrep.predict(fit(batches()), pd.DataFrame({"drum": 60, "feed": [1000, 10]}))
+
+
+def test_predictions_say_which_row_is_which(batches):
+    new = pd.DataFrame(
+        {"牌号": ["C3F", "B2F"], "drum": 60, "样品编号": ["007", "008"], "feed": 1000, "note": "x"}
+    )
+    answers = tobrep.predict(fit(batches()), new)
+    assert_frame_equal(answers.iloc[:, :-4], new[["牌号", "样品编号"]])
+
+
+def test_a_table_for_another_model_is_told_what_this_one_needs(batches):
+    with pytest.raises(tobrep.InputError, match="This redrying model was fitted on drum, feed"):
+        tobrep.predict(fit(batches()), pd.DataFrame({"hue": [0.2]}))
+
+
+@pytest.mark.parametrize("data", [{"drum": [60], "feed": [1000]}, np.array([[60, 1000]])])
+def test_data_that_is_no_frame_is_refused(batches, data):
+    with pytest.raises(tobrep.InputError, match="pandas DataFrame"):
+        tobrep.predict(fit(batches()), data)
+
+
+def board(path):
+    pixels = np.full((200, 200, 3), 230, np.uint8)
+    pixels[80:120, 70:130] = (140, 90, 40)
+    write_photo(path, pixels)
+
+
+def test_a_photo_in_an_unread_format_fails_unless_it_has_a_copy(tmp_path):
+    board(tmp_path / "a.png")
+    for name in ("a.CR2", "b.HEIC", "notes.doc"):
+        (tmp_path / name).write_bytes(b"?")
+    with pytest.raises(
+        tobrep.SomeFilesFailed, match=r"1 of 2 files .*\n.*b\.HEIC .* Export it as \.jpg"
+    ) as failure:
+        tobrep.measure("threshing", tmp_path, mm_per_px=0.5)
+    assert failure.value.table["file"].tolist() == ["a.png"]
+
+
+def test_a_scale_that_leaves_no_strips_is_questioned(tmp_path):
+    board(tmp_path / "a.png")
+    with pytest.warns(UserWarning, match=r"Nothing was found in a\.png.*scale"):
+        assert tobrep.measure("threshing", tmp_path, mm_per_px=0.05).empty
+
+
+def test_a_table_can_be_labelled_again_and_a_moved_photo_is_named():
+    labels = pd.DataFrame(
+        {"file": ["a.jpg", "b.jpg", "c.jpg"], "label": ["ripe", "ripe", "green"], "year": 2018}
+    )
+    measured = labels.assign(label=["Ripe", "green", "green"], hue=0.2)
+    with pytest.warns(UserWarning, match=r"disagree about b\.jpg\. "):
+        assert_frame_equal(join_labels(measured, labels), labels.assign(hue=0.2), check_like=True)
+
+
+@pytest.mark.parametrize("last", [30, 59])
+def test_a_target_in_two_units_is_refused(batches, last):
+    table = batches().assign(moisture=np.linspace(4, 25, 60))
+    table.loc[30:last, "moisture"] /= 100
+    with pytest.raises(tobrep.InputError, match=r"mix fractions \(row 30.* percentages \(row 0, "):
+        fit(table)
+
+
+def test_a_resized_photo_is_refused_and_a_cropped_or_broken_one_is_not(tmp_path):
+    board(tmp_path / "a.png")
+    (tmp_path / "broken.png").write_bytes(b"?")
+    pixels = read_photo(tmp_path / "a.png").rgb
+    write_photo(tmp_path / "b.png", pixels[40:160, 30:180].copy())
+    with pytest.raises(tobrep.SomeFilesFailed, match="1 of 3 files"):
+        tobrep.measure("threshing", tmp_path, mm_per_px=0.5)
+    write_photo(tmp_path / "c.png", pixels[::2, ::2].copy())
+    with pytest.raises(tobrep.InputError, match=r"a\.png is 200 pixels long and .*c\.png, .* is 100"):
+        tobrep.measure("threshing", tmp_path, mm_per_px=0.5)
