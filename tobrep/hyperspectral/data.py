@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Spectra', 'read_moisture', 'from_table', 'folder_options', 'measure_folder', 'read_folder', 'read_leaves', 'load']
 
-# %% ../../nbs/hyperspectral/data.ipynb #1200602b
+# %% ../../nbs/hyperspectral/data.ipynb #c216d56a
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Floats, Labels
+from ..core.data import choose_data
 from ..core.errors import InputError
 from ..core.paper import Options
 from ..core.settings import Settings
@@ -104,22 +105,24 @@ def read_leaves(bands: int) -> Spectra:
     species = table["Species_Code"].to_numpy(str)
     return Spectra(source, wavelengths, percent / 100, 100 * water / (water + dry), species, quotable=False)
 
-# %% ../../nbs/hyperspectral/data.ipynb #7026c58f
-def load(settings: Settings) -> Spectra:
-    "The spectra that `settings.data` names: `synthetic`, `public`, a folder of cubes or a table."
-    if settings.data == "public":
-        return read_leaves(settings.bands)
-    if settings.data != "synthetic":
-        path = Path(settings.data)
-        source = f"your data: {path.resolve().name}"
-        return (
-            read_folder(path, settings, source)
-            if path.is_dir()
-            else from_table(read_table(path), settings, source)
-        )
+# %% ../../nbs/hyperspectral/data.ipynb #f047370b
+def _simulated(settings: Settings) -> Spectra:
     with TemporaryDirectory() as folder:
         scenes = drying_trial(settings.samples, settings.seed, settings.variation)
         write_scenes(Path(folder), scenes, Camera(settings.cube_size, settings.bands, settings.noise))
         return read_folder(
             Path(folder), settings.but(target="moisture", group="sample"), "synthetic strip cubes"
         )
+
+
+def _own(path: Path, settings: Settings, source: str) -> Spectra:
+    return (
+        read_folder(path, settings, source)
+        if path.is_dir()
+        else from_table(read_table(path), settings, source)
+    )
+
+
+def load(settings: Settings) -> Spectra:
+    "The spectra that `settings.data` names: `synthetic`, `public`, a folder of cubes or a table."
+    return choose_data(settings, _simulated, lambda _: read_leaves(settings.bands), _own)

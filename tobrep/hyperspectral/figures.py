@@ -6,7 +6,7 @@
 __all__ = ['segmentation_figure', 'spectra_figure', 'selection_figure', 'prediction_figure', 'convergence_figure', 'maps_figure',
            'attention_figure']
 
-# %% ../../nbs/hyperspectral/figures.ipynb #33d5fe10
+# %% ../../nbs/hyperspectral/figures.ipynb #903cdcf8
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -18,12 +18,12 @@ from ..draw.results import draw_regression
 from ..draw.style import COLOURS, GREY, Plot, subplots
 from .cars import BandSelector
 from .data import Spectra
-from .experiments import Validation
 from .leaf import Leaf
 from .line import Group
 from .maps import draw_map
 from .optics import water_absorption
 from .trials import Trial
+from ..learn.predictions import Predictions
 from ..learn.scores import r_squared
 
 # %% ../../nbs/hyperspectral/figures.ipynb #5490014d
@@ -90,8 +90,8 @@ def selection_figure(spectra: Spectra, selectors: Mapping[str, BandSelector]) ->
         axis.set(xlabel="Wavelength (nm)", ylabel="Mean reflectance")
     return figure
 
-# %% ../../nbs/hyperspectral/figures.ipynb #62fef4a7
-def prediction_figure(validations: Mapping[str, Validation], model: str = "AE-BiRNN") -> Plot:
+# %% ../../nbs/hyperspectral/figures.ipynb #8653cf79
+def prediction_figure(validations: Mapping[str, Predictions], model: str = "AE-BiRNN") -> Plot:
     "Predicted against true moisture on the validation rows of each protocol."
     figure, axes = subplots(1, len(validations), size=(8, 3.7), sharex=True, sharey=True, squeeze=False)
     for axis, (protocol, rows) in zip(axes.flat, validations.items(), strict=True):

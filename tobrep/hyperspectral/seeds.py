@@ -5,27 +5,27 @@
 # %% auto #0
 __all__ = ['seed_luck', 'method_gain']
 
-# %% ../../nbs/hyperspectral/seeds.ipynb #aef59106
+# %% ../../nbs/hyperspectral/seeds.ipynb #adab928c
 from collections.abc import Collection
 
 import numpy as np
 from scipy.special import stdtrit
 
-from .experiments import Validation
 from ..learn.intervals import Estimate
+from ..learn.predictions import Predictions
 from ..learn.scores import rmse
 
-# %% ../../nbs/hyperspectral/seeds.ipynb #63da3227
-def seed_luck(controls: Validation) -> float:
+# %% ../../nbs/hyperspectral/seeds.ipynb #97a7ed48
+def seed_luck(controls: Predictions) -> float:
     "That share; infinite if no model has two seeds."
     logs = [np.log(rmse(controls.truth, runs)) for runs in controls.predicted.values() if runs.ndim == 2]
     freedom = sum(len(values) - 1 for values in logs)
     squares = sum(len(values) * values.var() for values in logs)
     return float(stdtrit(freedom, 0.975) * np.sqrt(squares / freedom)) if freedom else np.inf
 
-# %% ../../nbs/hyperspectral/seeds.ipynb #9ed2ad8b
+# %% ../../nbs/hyperspectral/seeds.ipynb #997f1691
 def method_gain(
-    result: Validation, model: str, over: str, networks: Collection[str], luck: float
+    result: Predictions, model: str, over: str, networks: Collection[str], luck: float
 ) -> Estimate:
     "`result.gain`, widened by `luck` for each of the two models that is among the `networks`."
     gain = result.gain(model, over)
