@@ -2,6 +2,7 @@
 
 import ast
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -65,3 +66,10 @@ def test_only_reports_read_the_published_values():
         if re.search("data/published|read_published", path.read_text("utf-8"))
     }
     assert readers == {"replication"}
+
+
+@pytest.mark.parametrize("paper", PAPERS)
+def test_a_paper_offers_the_names_that_it_lists(paper):
+    package = import_module(f"tobrep.{paper}")
+    assert all(callable(getattr(package, name)) for name in package.__all__)
+    assert any(name.startswith("write_") for name in package.__all__), "its simulator is among them"

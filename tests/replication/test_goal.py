@@ -1,4 +1,5 @@
 import pytest
+
 from tobrep.replication.goal import floor_words, goal_words
 
 

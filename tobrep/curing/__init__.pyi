@@ -2,6 +2,8 @@ from .elm import WaveletELM as WaveletELM
 from .features import preprocess as preprocess
 from .features import region_features as region_features
 from .forward import ForwardStages as ForwardStages
-from .interface import PAPER as PAPER
 from .kernel_elm import KernelELM as KernelELM
+from .recordings import FrameMeasurer as FrameMeasurer
 from .region import grow_region as grow_region
+from .simulate import Recording as Recording
+from .simulate import write_cures as write_cures
