@@ -22,3 +22,10 @@ def test_names_fall_back_on_an_installed_font_and_absent_ones_are_silent(monkeyp
     with warnings.catch_warnings(action="error"):
         draw()
     assert "findfont" not in caplog.text
+
+
+def test_a_name_is_replaced_only_where_no_font_has_it(monkeypatch):
+    monkeypatch.setattr(style, "FALLBACK_FONTS", ("No Such Font",))
+    assert [style.legible(name, "1") for name in ("ripe", "成熟")] == ["ripe", "1"]
+    monkeypatch.setattr(style, "FALLBACK_FONTS", ("STIXGeneral",))
+    assert style.legible("成熟", "1") == "成熟"

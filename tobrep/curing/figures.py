@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['frames_figure', 'features_figure', 'scan_figure', 'splits_figure']
 
-# %% ../../nbs/curing/figures.ipynb #4a515ab1
+# %% ../../nbs/curing/figures.ipynb #0062d3d4
 from collections.abc import Sequence
 
 import numpy as np
 
 from .data import Frames
 from .experiments import HEADLINE, Splits
-from ..draw.style import COLOURS, Plot, subplots
+from ..draw.style import COLOURS, Plot, legible, subplots
 
-# %% ../../nbs/curing/figures.ipynb #be99dff4
+# %% ../../nbs/curing/figures.ipynb #9173e3a4
 def frames_figure(frames: Frames, processed: bool) -> Plot:
     "Each stage's example, as taken or after the median filter and region growing."
     rows, columns, _ = frames.examples[0][0].shape
@@ -27,9 +27,9 @@ def frames_figure(frames: Frames, processed: bool) -> Plot:
         zip(axes.flat, frames.stages, frames.examples, strict=False), 1
     ):
         axis.imshow(pair[processed])
-        # The font has no Chinese, and the captions give every stage's name.
-        plain = name.isascii() and not name.endswith(str(number))
-        axis.set_title(f"{number}. {name}" if plain else f"stage {number}", fontsize=9, parse_math=False)
+        short = f"stage {number}"
+        title = short if name.endswith(str(number)) else legible(f"{number}. {name}", short)
+        axis.set_title(title, fontsize=9, parse_math=False)
     for axis in axes.flat:
         axis.set_axis_off()
     return figure

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['spells', 'timeline_figure', 'write_timeline']
 
-# %% ../../nbs/curing/timeline.ipynb #3adf0d6b
+# %% ../../nbs/curing/timeline.ipynb #c2a16761
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from ..draw.style import COLOURS, Plot, subplots
+from ..draw.style import COLOURS, Plot, legible, subplots
 from ..io.atomic import atomic
 from ..io.tables import write_table
 
@@ -32,7 +32,7 @@ def spells(frames: pd.DataFrame) -> pd.DataFrame:
         share_in_domain=groups["in_domain"].mean(),
     )
 
-# %% ../../nbs/curing/timeline.ipynb #c5ae1d48
+# %% ../../nbs/curing/timeline.ipynb #bee337a4
 def timeline_figure(frames: pd.DataFrame, order: Sequence[str] = ()) -> Plot:
     "The stage and its probability over time. Stages stand in `order`, or as they appear."
     seen = spells(frames)["stage"].tolist()
@@ -44,7 +44,7 @@ def timeline_figure(frames: pd.DataFrame, order: Sequence[str] = ()) -> Plot:
     if outside.any():
         upper.plot(hours[outside], levels[outside], "x", color=COLOURS[3], label="outside the model's domain")
         upper.legend(frameon=False, fontsize=8)
-    names = [name if name.isascii() else f"stage in row {seen.index(name) + 1}" for name in stages]
+    names = [legible(name, f"stage in row {seen.index(name) + 1}") for name in stages]
     upper.set_yticks(range(len(stages)), names, parse_math=False)
     lower.plot(hours, frames["probability"], linewidth=1)
     start = frames["time"].iloc[0] if frames["time"].dtype.kind == "M" else "the first frame"

@@ -51,7 +51,7 @@ def sample_cubes(found: Sequence[Path], references: Sequence[Path]) -> list[Path
         raise InputError("The only cubes among the inputs are the white and dark references.")
     return samples
 
-# %% ../../nbs/hyperspectral/interface.ipynb #3e445552
+# %% ../../nbs/hyperspectral/interface.ipynb #18fe935c
 def _band(model: Fitted, asked: tuple[float, float] | None) -> tuple[float, float]:
     from tobrep.hyperspectral.uniformity import STANDARD_BAND
 
@@ -70,13 +70,13 @@ _drawing = threading.Lock()  # matplotlib's fonts are shared between threads
 
 
 def _write_map(values: Floats, target: str, stem: Path) -> None:
-    from tobrep.draw.style import subplots
+    from tobrep.draw.style import legible, subplots
     from tobrep.hyperspectral.maps import draw_map
 
     with atomic(f"{stem}.npy") as array, atomic(f"{stem}.png") as picture, _drawing:
         np.save(array, values)
         figure, axes = subplots(size=(8.4, 7))
-        draw_map(axes, values, label=target if target.isascii() else "Prediction")  # the font has no Chinese
+        draw_map(axes, values, label=legible(target, "Prediction"))
         picture.write_bytes(figure.png())
 
 
