@@ -11,8 +11,9 @@ NOTEBOOKS = sorted(path for path in NBS.rglob("*.ipynb") if ".ipynb_checkpoints"
 
 
 @pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: path.relative_to(NBS).as_posix())
-def test_examples(notebook, tmp_path, monkeypatch):
+def test_examples(notebook, tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    sources = tmp_path_factory.mktemp(notebook.stem)  # tracebacks and numba need a cell to have a file
     cells = json.loads(notebook.read_text(encoding="utf-8"))["cells"]
     namespace = {"__name__": "__main__"}
     for number, cell in enumerate(cells, 1):
@@ -21,4 +22,5 @@ def test_examples(notebook, tmp_path, monkeypatch):
             continue
         if source.startswith("#| default_exp"):
             namespace = vars(import_module(f"tobrep.{source.split()[2]}")) | namespace
-        exec(compile(source, f"{notebook.name}, cell {number}", "exec"), namespace)
+        (file := sources / f"cell_{number}.py").write_text(source, encoding="utf-8")
+        exec(compile(source, file, "exec"), namespace)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['masked_mean', 'moisture_map', 'draw_map']
 
-# %% ../../nbs/hyperspectral/maps.ipynb #bedb9137
+# %% ../../nbs/hyperspectral/maps.ipynb #850fc613
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from ..core.arrays import Floats, Mask
-from ..core.parallel import fan_out
+from ..core.parallel import share_out
 from .calibration import Scan
 from .pixels import denoise, pixel_blocks, pixel_spectra
 from .preprocessing import BinBands
@@ -32,7 +32,7 @@ def masked_mean(values: Floats, size: int = 3) -> Floats:
     )
     return np.where(known, total / np.maximum(count, 1), np.nan).astype(values.dtype)
 
-# %% ../../nbs/hyperspectral/maps.ipynb #57c54d9f
+# %% ../../nbs/hyperspectral/maps.ipynb #8b178eda
 def _predict_block(
     scan: Scan, mask: Mask, matrix: Floats, model: BaseEstimator, denoised: bool, lines: slice
 ) -> Floats:
@@ -55,7 +55,7 @@ def moisture_map(
     predict = partial(_predict_block, scan, mask, matrix, model, denoised)
     values = np.full(mask.shape, np.nan, np.float32)
     if mask.any():
-        values[mask] = np.concatenate(fan_out(predict, pixel_blocks(mask), prefer="threads"))
+        values[mask] = np.concatenate(share_out(predict, pixel_blocks(mask)))
     return masked_mean(values, window)
 
 # %% ../../nbs/hyperspectral/maps.ipynb #a8d156fd

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['mean_spectrum', 'measure_cube']
 
-# %% ../../nbs/hyperspectral/spectra.ipynb #712a81cd
+# %% ../../nbs/hyperspectral/spectra.ipynb #35502900
 import warnings
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from ..core.arrays import Floats, Mask, compiled
 from ..core.errors import InputError
-from ..core.parallel import fan_out
+from ..core.parallel import share_out
 from .calibration import References, Scan, open_scan
 from .leaf import Leaf, check_not_empty, find_leaf
 from ..io.cubes import as_rows
@@ -52,7 +52,7 @@ def _add_pixels(pixels: NDArray[Any], mask: Mask, ignore: np.float32, totals: Fl
                 total[band] += value if good else np.float32(0)
                 count[band] += np.float32(1) if good else np.float32(0)
 
-# %% ../../nbs/hyperspectral/spectra.ipynb #84babba8
+# %% ../../nbs/hyperspectral/spectra.ipynb #8dfd158d
 def _sum_part(scan: Scan, mask: Mask, part: slice) -> Floats:
     "Each band's total reflectance in some lines, and the number of values in it."
     by_pixel = scan.cube.header.interleave == "bip"
@@ -76,7 +76,7 @@ def mean_spectrum(scan: Scan, mask: Mask) -> Floats:
     "The mean reflectance of the pixels in `mask`, in the file's band order; NaN for a band with no value."
     count = 1 if len(mask) <= 256 else 2 * -(-len(mask) // 512)
     parts = [slice(part * len(mask) // count, (part + 1) * len(mask) // count) for part in range(count)]
-    sums = fan_out(partial(_sum_part, scan, np.ascontiguousarray(mask)), parts, prefer="threads")
+    sums = share_out(partial(_sum_part, scan, np.ascontiguousarray(mask)), parts)
     reflectance, number = np.sum(sums, axis=0)
     return np.asarray(reflectance / np.where(number > 0, number, np.nan))
 
