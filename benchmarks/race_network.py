@@ -32,7 +32,7 @@ def races(folder: Path) -> Iterator[Race]:
         ).double()
         for layer, weights in zip(model[::2], network.unpack(start), strict=True):
             layer.weight.data, layer.bias.data = torch.tensor(weights[:, :-1]), torch.tensor(weights[:, -1])
-        # It divides JᵀJ by the number of rows, so its damping is ours over 150. Cholesky is its fastest solver.
+        # It divides JᵀJ by the number of rows, so its damping is ours over 150.
         damping = tlm.damping.StandardDampingStrategy(starting_value=1e-3 / 150, min_value=1e-22)
         module = tlm.training.LevenbergMarquardtModule(
             model, tlm.loss.MSELoss(), damping, solve_method="cholesky"

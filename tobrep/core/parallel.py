@@ -5,21 +5,20 @@
 # %% auto #0
 __all__ = ['workers', 'thread_budget', 'watched', 'fan_out', 'share_out']
 
-# %% ../../nbs/core/parallel.ipynb #2924509c
+# %% ../../nbs/core/parallel.ipynb #9f76d907
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import lru_cache, partial
+from functools import partial
 from typing import Literal, TypeVar
 
 import joblib
-from threadpoolctl import ThreadpoolController
 
 from .errors import InputError
+from .threads import one_thread
 
 # %% ../../nbs/core/parallel.ipynb #ffafe7f5
 @contextmanager
@@ -69,24 +68,8 @@ def _gather(arriving: Iterable[_Result], total: int) -> list[_Result]:
             report(len(results), total)
     return results
 
-# %% ../../nbs/core/parallel.ipynb #6313a605
+# %% ../../nbs/core/parallel.ipynb #c8ca3ae5
 _Item = TypeVar("_Item")
-
-
-@lru_cache(maxsize=1)
-def _libraries(n_modules: int) -> ThreadpoolController:
-    "Finding the loaded libraries takes milliseconds, so it is done again only after an import."
-    return ThreadpoolController()
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    with ExitStack() as stack:
-        stack.enter_context(_libraries(len(sys.modules)).limit(limits=1))
-        if opencv := sys.modules.get("cv2"):  # it has a pool of its own
-            stack.callback(opencv.setNumThreads, opencv.getNumThreads())
-            opencv.setNumThreads(1)
-        yield
 
 
 def _run_task(function: Callable[[_Item], _Result], item: _Item, own_process: bool) -> _Result:
@@ -94,7 +77,7 @@ def _run_task(function: Callable[[_Item], _Result], item: _Item, own_process: bo
     try:
         with ExitStack() as stack:
             if own_process:  # the limit is process-wide, so threads inherit their caller's
-                stack.enter_context(_one_thread())
+                stack.enter_context(one_thread())
             return function(item)
     finally:
         _threads_in_a_task.discard(threading.get_ident())
@@ -113,7 +96,7 @@ def _cluster(address: str) -> Iterator[None]:
     with client, joblib.parallel_config(backend="dask", n_jobs=-1):
         yield
 
-# %% ../../nbs/core/parallel.ipynb #3c0e88f3
+# %% ../../nbs/core/parallel.ipynb #715aaef9
 def fan_out(
     function: Callable[[_Item], _Result],
     items: Iterable[_Item],
@@ -130,15 +113,15 @@ def fan_out(
             bound = (joblib.delayed(partial(_run_task, function, item, True))() for item in items)
             return _gather(joblib.Parallel(return_as="generator", batch_size=1)(bound), len(items))
     own_process = prefer == "processes" and thread_budget() > 1
-    with _one_thread(), joblib.parallel_config("loky", inner_max_num_threads=1):
+    with one_thread(), joblib.parallel_config("loky", inner_max_num_threads=1):
         backend = None if own_process else "threading"
         pool = joblib.Parallel(thread_budget(), backend=backend, max_nbytes=None, return_as="generator")
         return _gather(pool(task(function, item, own_process) for item in items), len(items))
 
-# %% ../../nbs/core/parallel.ipynb #058a9157
+# %% ../../nbs/core/parallel.ipynb #cd59bcca
 def share_out(function: Callable[[_Item], _Result], blocks: Iterable[_Item]) -> list[_Result]:
     "`function` of each block, in order, on this machine's threads."
     if threading.get_ident() in _threads_in_a_task:
         return [function(block) for block in blocks]
-    with _one_thread(), ThreadPoolExecutor(thread_budget()) as pool:
+    with one_thread(), ThreadPoolExecutor(thread_budget()) as pool:
         return list(pool.map(partial(_run_task, function, own_process=False), blocks))

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['read_ledgers', 'verdict_figure', 'overview_markdown', 'write_overview']
 
-# %% ../../nbs/replication/overview.ipynb #0dcdc7fd
+# %% ../../nbs/replication/overview.ipynb #e1f8c093
+from os.path import commonprefix
 from pathlib import Path
 
 import pandas as pd
@@ -55,16 +56,19 @@ def verdict_figure(claims: pd.DataFrame) -> Plot:
     figure.legend(handles=legend, loc="outside upper center", ncols=len(legend), frameon=False)
     return figure
 
-# %% ../../nbs/replication/overview.ipynb #50a2bede
+# %% ../../nbs/replication/overview.ipynb #07ea8d02
 def _method_table(claims: pd.DataFrame) -> str:
     lines = [f"| claim | | {' | '.join(STAND_INS)} |", "|---|---|" + "---|" * len(STAND_INS)]
     for number, rows in claims[claims["kind"] == "method"].groupby("claim", sort=False):
+        # What follows the sentences that both rows share is a note on one data source.
+        shared = commonprefix([f"{text} " for text in rows["text"]]).rpartition(". ")[0] + "."
         cells = [
             (f"**{row.verdict}**" if row.verdict in _SIGN else row.verdict)
             + ("" if pd.isna(row.low) else f"<br>{show(Estimate(row.reproduced, row.low, row.high), 2)}")
+            + (f"<br>{escape(note)}" if (note := row.text.removeprefix(shared)) else "")
             for row in rows.itertuples()
         ]
-        lines.append(f"| {number} | {escape(rows['text'].iloc[0])} | {' | '.join(cells)} |")
+        lines.append(f"| {number} | {escape(shared)} | {' | '.join(cells)} |")
     return "\n".join(lines)
 
 

@@ -1,0 +1,37 @@
+"""The committed results are whole, and the overview is made from them."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tobrep.core.paper import PAPERS
+from tobrep.replication.claims import STAND_INS, read_published
+from tobrep.replication.overview import overview_markdown, read_ledgers
+
+REPORTS = Path(__file__).parents[2] / "reports"
+TABLES = dict(zip(PAPERS, (6, 1, 2, 4, 5), strict=True))
+FIGURES = dict(zip(PAPERS, (4, 6, 7, 6, 9), strict=True))
+
+
+@pytest.mark.parametrize("data", STAND_INS)
+@pytest.mark.parametrize("paper", PAPERS)
+def test_every_table_figure_and_claim_is_there(paper, data):
+    folder = REPORTS / data / paper
+    settings = json.loads((folder / "metrics.json").read_bytes())["run"]["settings"]
+    assert (settings["profile"], settings["data"]) == ("full", data)
+    page = (folder / "README.md").read_text("utf-8")
+    for kind, count, suffix in (("table", TABLES[paper], "csv"), ("figure", FIGURES[paper], "png")):
+        for number in range(1, count + 1):
+            excused = data == "public" and f"**{kind.capitalize()} {number}.** Not produced." in page
+            assert (folder / f"{kind}-{number}.{suffix}").exists() or excused
+
+    claims = pd.read_csv(folder / "claims.csv", dtype={"claim": str})
+    assert set(claims["claim"]) == set(read_published(paper)["claims"])
+    if data == "synthetic":
+        assert claims.loc[claims["kind"] == "method", ["low", "high"]].notna().all(axis=None)
+
+
+def test_the_overview_is_fresh():
+    assert (REPORTS / "README.md").read_text("utf-8") == overview_markdown(read_ledgers(REPORTS))
