@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['read_ledgers', 'verdict_figure', 'overview_markdown', 'write_overview']
 
-# %% ../../nbs/replication/overview.ipynb #e1f8c093
-from os.path import commonprefix
+# %% ../../nbs/replication/overview.ipynb #83f48b5a
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -56,12 +56,14 @@ def verdict_figure(claims: pd.DataFrame) -> Plot:
     figure.legend(handles=legend, loc="outside upper center", ncols=len(legend), frameon=False)
     return figure
 
-# %% ../../nbs/replication/overview.ipynb #07ea8d02
+# %% ../../nbs/replication/overview.ipynb #c119cfe1
 def _method_table(claims: pd.DataFrame) -> str:
     lines = [f"| claim | | {' | '.join(STAND_INS)} |", "|---|---|" + "---|" * len(STAND_INS)]
     for number, rows in claims[claims["kind"] == "method"].groupby("claim", sort=False):
         # What follows the sentences that both rows share is a note on one data source.
-        shared = commonprefix([f"{text} " for text in rows["text"]]).rpartition(". ")[0] + "."
+        shared = " ".join(
+            s for s in re.split(r"(?<=\.) ", rows["text"].iloc[0]) if all(s in text for text in rows["text"])
+        )
         cells = [
             (f"**{row.verdict}**" if row.verdict in _SIGN else row.verdict)
             + ("" if pd.isna(row.low) else f"<br>{show(Estimate(row.reproduced, row.low, row.high), 2)}")
