@@ -17,7 +17,7 @@ from numba import extending, types
 from numba.core import cgutils, codegen
 from numba.extending import models, overload, register_jitable, register_model
 
-# %% ../../nbs/hyperspectral/simd.ipynb #f428224a
+# %% ../../nbs/hyperspectral/simd.ipynb #f4571a7b
 _FEATURES = os.environ.get("NUMBA_CPU_FEATURES", codegen.get_host_cpu_features())
 LANES = 16 if "+avx512f" in _FEATURES else 8
 LLVM_VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -31,10 +31,10 @@ class _VectorType(types.Type):
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, LLVM_VECTOR)  # type: ignore[no-untyped-call]
+        super().__init__(manager, numba_type, LLVM_VECTOR)
 
 
-_VECTOR = _VectorType("Vector")  # type: ignore[no-untyped-call]
+_VECTOR = _VectorType("Vector")
 
 # %% ../../nbs/hyperspectral/simd.ipynb #b540098f
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:

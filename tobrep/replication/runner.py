@@ -50,14 +50,14 @@ def _check_data(data: str, papers: Sequence[str]) -> None:
     if len(papers) != 1:
         raise InputError(f"Name the one paper that {data} is for: {', '.join(PAPERS)}.")
 
-# %% ../../nbs/replication/runner.ipynb #b303f8d3
+# %% ../../nbs/replication/runner.ipynb #bb472c68
 def _execute(paper: str, parameters: dict[str, Any], executed: Path, cache: Path) -> Any:
     logging.getLogger("papermill").setLevel(logging.ERROR)
     kernel = AsyncKernelManager(
         kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), transport_encryption="auto"
     )
     environment = {"TOBREP_CACHE_DIR": str(cache.resolve()), **os.environ}
-    kernel.start_kernel = partial(kernel.start_kernel, env=environment)  # type: ignore[method-assign]
+    kernel.start_kernel = partial(kernel.start_kernel, env=environment)
     try:
         return papermill.execute_notebook(
             bundled(f"reports/notebooks/{paper}.ipynb"),
