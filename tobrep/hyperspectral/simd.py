@@ -17,7 +17,7 @@ from numba import extending, types
 from numba.core import cgutils, codegen
 from numba.extending import models, overload, register_jitable, register_model
 
-# %% ../../nbs/hyperspectral/simd.ipynb #f4571a7b
+# %% ../../nbs/hyperspectral/simd.ipynb #4438fece
 _FEATURES = os.environ.get("NUMBA_CPU_FEATURES", codegen.get_host_cpu_features())
 LANES = 16 if "+avx512f" in _FEATURES else 8
 LLVM_VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -31,15 +31,15 @@ class _VectorType(types.Type):
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, LLVM_VECTOR)
+        super().__init__(manager, numba_type, LLVM_VECTOR)  # type: ignore[no-untyped-call]
 
 
 _VECTOR = _VectorType("Vector")
 
-# %% ../../nbs/hyperspectral/simd.ipynb #b540098f
+# %% ../../nbs/hyperspectral/simd.ipynb #67fb2de1
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     "numba's `intrinsic`, which here sees the value of a constant argument as well as its type."
-    return extending.intrinsic(prefer_literal=True)(definition)  # type: ignore[no-any-return]
+    return extending.intrinsic(prefer_literal=True)(definition)
 
 
 def address(context: Any, builder: Any, matrix_type: Any, matrix: Any, row: Any, column: Any) -> Any:
