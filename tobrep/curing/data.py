@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Frames', 'read_folder', 'read_avocados', 'load']
 
-# %% ../../nbs/curing/data.ipynb #657584d2
+# %% ../../nbs/curing/data.ipynb #f83c4730
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -31,7 +31,7 @@ from .recordings import FrameMeasurer, is_video, recording_of, video_frames
 from .sensors import SENSORS
 from .simulate import Recording, write_cures
 from ..io.batch import find_files, measure_files
-from ..io.columns import categories, find_column
+from ..io.columns import as_seconds, categories, find_column
 from ..io.labels import join_recordings, recording_column
 from ..io.photos import Photo, read_photo
 from ..io.public import public_files
@@ -110,7 +110,7 @@ def _assemble(
         source, kept, tuple(names[order].tolist()), sensors, np.stack(table["picture"].tolist()), examples
     )
 
-# %% ../../nbs/curing/data.ipynb #362f37fa
+# %% ../../nbs/curing/data.ipynb #bc17c50b
 def _fetch(every: float | None, row: Any) -> Photo:
     if not is_video(path := row["file"]):
         return read_photo(path)
@@ -138,7 +138,7 @@ def read_folder(root: Path, settings: Settings, source: str) -> Frames:
     )
     table = table.assign(cure=joined[cure] if cure else "cure", stage=joined[target])
     elapsed = table["time"] - table.groupby("cure")["time"].transform("min")
-    table["hours"] = (elapsed.dt.total_seconds() if elapsed.dtype.kind == "m" else elapsed) / 3600
+    table["hours"] = as_seconds(elapsed) / 3600
     return _assemble(source, table, SENSORS if log else (), partial(_fetch, options.every))
 
 # %% ../../nbs/curing/data.ipynb #03cedfab

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['STAGES', 'STAGE_ENDS', 'SET_POINTS', 'HOURS', 'Cure', 'simulate_cure']
 
-# %% ../../nbs/curing/schedule.ipynb #059e555c
+# %% ../../nbs/curing/schedule.ipynb #f9bb486d
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from ..core.air import saturation_pressure
 from ..core.arrays import Floats, Ints
-from .sensors import relative_humidity, saturation_pressure
+from .sensors import relative_humidity
 
 # %% ../../nbs/curing/schedule.ipynb #98370701
 STAGES = ("leaf softening", "midrib softening", "hooking", "small roll", "large roll", "stem drying")

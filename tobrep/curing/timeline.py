@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['spells', 'timeline_figure', 'write_timeline']
 
-# %% ../../nbs/curing/timeline.ipynb #c2a16761
+# %% ../../nbs/curing/timeline.ipynb #0f07698a
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,11 +13,12 @@ import pandas as pd
 
 from ..draw.style import COLOURS, Plot, legible, subplots
 from ..io.atomic import atomic
+from ..io.columns import as_seconds
 from ..io.tables import write_table
 
-# %% ../../nbs/curing/timeline.ipynb #4b7e4cd6
+# %% ../../nbs/curing/timeline.ipynb #147d1b1b
 def _hours(times: pd.Series) -> pd.Series:
-    return times.dt.total_seconds() / 3600 if times.dtype.kind == "m" else times / 3600
+    return as_seconds(times) / 3600
 
 
 def spells(frames: pd.DataFrame) -> pd.DataFrame:

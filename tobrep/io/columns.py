@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['source_of', 'listed', 'wavelength_columns', 'name_key', 'without_unit', 'find_columns', 'find_column', 'cell_error',
-           'numbers', 'numeric_columns', 'categories', 'is_identifier', 'times']
+           'numbers', 'numeric_columns', 'categories', 'is_identifier', 'as_seconds', 'times']
 
 # %% ../../nbs/io/columns.ipynb #acf7ce9c
 import re
@@ -190,7 +190,7 @@ def is_identifier(cells: pd.Series) -> bool:
     counts = len(cells) >= 10 and cells.dtype.kind in "iuf" and set(np.diff(cells)) in ({1}, {-1})
     return counts or bool(_NAMES_A_ROW.fullmatch(plain(str(cells.name)).casefold()))
 
-# %% ../../nbs/io/columns.ipynb #a297aef6
+# %% ../../nbs/io/columns.ipynb #5375dc14
 _COMPACT_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
@@ -215,12 +215,17 @@ def _clock_times(table: pd.DataFrame, column: str) -> pd.Series:
     return pd.Series(past_midnight(seconds), table.index, name=column)
 
 
+def as_seconds(spans: pd.Series) -> pd.Series:
+    "Durations as seconds; any other values as they are."
+    return spans.dt.total_seconds() if spans.dtype.kind == "m" else spans
+
+
 def times(table: pd.DataFrame, column: str) -> pd.Series:
     "The named column as datetimes, or as plain numbers."
     column = find_column(table, column)
     cells = table[column]
     if cells.dtype.kind in "mM" and not cells.hasnans:
-        return cells.dt.total_seconds() if cells.dtype.kind == "m" else cells
+        return as_seconds(cells)
     first = [str(cell) for cell in cells.iloc[:20].dropna()]
     if 2 * sum(clock_seconds(cell) >= 0 for cell in first) > len(first):
         return _clock_times(table, column)

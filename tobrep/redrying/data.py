@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PAPER_INPUTS', 'Log', 'read_log', 'read_dryer', 'load']
 
-# %% ../../nbs/redrying/data.ipynb #08ef6899
+# %% ../../nbs/redrying/data.ipynb #af9f5f83
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,7 +17,7 @@ from ..core.arrays import Floats
 from ..core.data import choose_data
 from ..core.errors import InputError
 from ..core.settings import Settings
-from ..io.columns import find_column, find_columns, numbers, times
+from ..io.columns import as_seconds, find_column, find_columns, numbers, times
 from ..io.public import public_file
 from ..io.tables import read_table
 from ..learn.lags import time_order
@@ -38,7 +38,7 @@ class Log:
     unit: str = "%"
     quotable: bool = True  # whether a report may print its rows
 
-# %% ../../nbs/redrying/data.ipynb #6fd389a0
+# %% ../../nbs/redrying/data.ipynb #1dd4d7a3
 PAPER_INPUTS = (
     *(f"drying_{quantity}_{zone}" for quantity in ("temperature", "humidity") for zone in range(1, 6)),
     *("inlet_moisture", "cooling_moisture", "ambient_temperature", "ambient_humidity"),
@@ -52,7 +52,7 @@ def read_log(path: Path, settings: Settings, source: str) -> Log:
     clock = [find_column(table, settings.time)] if settings.time else []
     moments = times(table, clock[0]) if clock else pd.Series(range(len(table)))
     elapsed = moments - moments.min()
-    ticks = (elapsed.dt.total_seconds() if elapsed.dtype.kind == "m" else elapsed).to_numpy(float)
+    ticks = as_seconds(elapsed).to_numpy(float)
     order = time_order(ticks)
     names = PAPER.default_inputs(table.drop(columns=[target, *clock]))
     inputs = find_columns(table, settings.inputs) or (

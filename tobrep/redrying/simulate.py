@@ -6,13 +6,14 @@
 __all__ = ['ZONE_CELSIUS', 'LOT_MINUTES', 'SENSOR_NOISE', 'resting_content', 'drying_rate', 'after_one_minute', 'run_line',
            'simulate_log', 'write_log']
 
-# %% ../../nbs/redrying/simulate.ipynb #77564ff5
+# %% ../../nbs/redrying/simulate.ipynb #b2321f33
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from ..core.air import saturation_pressure
 from ..core.arrays import Floats
 from ..io.tables import write_table
 
@@ -63,11 +64,7 @@ def _conditions(rng: np.random.Generator, minutes: int) -> dict[str, Floats]:
         for zone, celsius in enumerate(ZONE_CELSIUS, 1)
     }
 
-# %% ../../nbs/redrying/simulate.ipynb #3381c991
-def _vapour_kpa(celsius: Floats) -> Floats:
-    return np.asarray(0.6108 * np.exp(17.27 * celsius / (celsius + 237.3)))  # Tetens
-
-
+# %% ../../nbs/redrying/simulate.ipynb #3826fefb
 def _moved_on(values: Floats) -> Floats:
     return np.concatenate([values[:1], values[:-1]])
 
@@ -77,15 +74,15 @@ def run_line(conditions: dict[str, Floats], drift: float) -> dict[str, Floats]:
     content: Floats = conditions["inlet_moisture"] / (100 - conditions["inlet_moisture"])
     load: Floats = conditions["leaf_flow"] / 9000
     state: dict[str, Floats] = {}
-    room_kpa = _vapour_kpa(conditions["ambient_temperature"]) * conditions["ambient_humidity"] / 100
+    room_kpa = saturation_pressure(conditions["ambient_temperature"]) * conditions["ambient_humidity"] / 100
     for zone in range(1, len(ZONE_CELSIUS) + 1):
         celsius = conditions[f"drying_temperature_{zone}"]
-        humidity = 100 * (room_kpa + 12 * content * load) / _vapour_kpa(celsius)
+        humidity = 100 * (room_kpa + 12 * content * load) / saturation_pressure(celsius)
         state[f"drying_humidity_{zone}"] = humidity
         content, load = _moved_on(after_one_minute(content, celsius, humidity, load)), _moved_on(load)
     cool = np.full(len(content), 40.0)
     content, load = (
-        _moved_on(after_one_minute(content, cool, 100 * room_kpa / _vapour_kpa(cool), load)),
+        _moved_on(after_one_minute(content, cool, 100 * room_kpa / saturation_pressure(cool), load)),
         _moved_on(load),
     )
     state["cooling_moisture"] = _percent(content)
