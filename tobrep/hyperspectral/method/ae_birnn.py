@@ -125,7 +125,7 @@ class AEBiRNN(NetworkRegressor):
         epochs: int = 300,
         batch_size: int = 128,
         pooling: str = "attention",
-        scale: bool = True,
+        scale: bool | str = "band",
         device: str | None = None,
         random_state: int | None = None,
     ) -> None:
