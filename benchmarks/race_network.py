@@ -9,8 +9,7 @@ import torch_levenberg_marquardt as tlm
 from harness import Race
 
 from tobrep.core.arrays import Floats
-from tobrep.learn.layers import Network, nguyen_widrow
-from tobrep.learn.network import train_network
+from tobrep.learn.network import Network, nguyen_widrow, train_network
 
 EPOCHS = 15
 

@@ -14,7 +14,7 @@ from skimage import filters, measure, segmentation
 from tobrep.core.arrays import Floats, Image
 from tobrep.core.settings import load_settings
 from tobrep.io.photos import Photo
-from tobrep.learn.layers import Network
+from tobrep.learn.network import Network
 from tobrep.threshing.job.strips import find_strips, strip_table
 from tobrep.threshing.method.ga_bp import genetic_search, summed_error
 from tobrep.threshing.method.shares import SMALLEST_MM2

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 DECLARATION = """
 from dataclasses import dataclass
 
-from tobrep.core.options import Options, option
+from tobrep.core.paper import Options, option
 from tobrep.core.paper import DataSet, Paper
 from tobrep.core.settings import Settings
 

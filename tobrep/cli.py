@@ -21,8 +21,7 @@ from typer import Argument, Option
 
 import tobrep
 from .core.errors import InputError
-from .core.options import flag_of
-from .core.paper import PAPERS, all_options
+from .core.paper import PAPERS, all_options, flag_of
 
 # %% ../nbs/cli.ipynb #06de239e
 def _raw(text: str, metavar: str) -> Any:

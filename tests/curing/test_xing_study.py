@@ -21,8 +21,8 @@ from tobrep.curing.study.unseen_cures import (
     studies_table,
     unseen_cures,
 )
+from tobrep.evaluate.loop import Results, Run
 from tobrep.evaluate.protocols import IndependentStudies
-from tobrep.evaluate.results import Results, Run
 from tobrep.evaluate.scores import accuracy
 from tobrep.replication.claims import read_published
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from tobrep.learn.anova import correlation_test, lsd_letters, one_way, stars
+from tobrep.learn.statistics import correlation_test, lsd_letters, one_way, stars
 
 
 @given(st.integers(0, 10**6), st.lists(st.integers(2, 40), min_size=2, max_size=7))

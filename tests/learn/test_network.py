@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from tobrep.evaluate.splits import TEST, divide_randomly
 from tobrep.learn import BPRegressor
-from tobrep.learn.layers import ACTIVATIONS, Network, normal_equations
+from tobrep.learn.network import ACTIVATIONS, Network, normal_equations
 
 sizes = st.integers(1, 5)
 

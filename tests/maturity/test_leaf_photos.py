@@ -9,7 +9,7 @@ from skimage import color, feature
 
 import tobrep
 from tobrep.core.errors import InputError
-from tobrep.core.options import LeafOptions
+from tobrep.core.paper import LeafOptions
 from tobrep.io.photos import Photo, write_photo
 from tobrep.maturity.method.colour_features import FEATURES, HSV, LAB, SKEWED, leaf_features
 from tobrep.maturity.paper import PAPER

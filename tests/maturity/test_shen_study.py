@@ -9,9 +9,9 @@ from sklearn.model_selection import cross_val_predict
 from tobrep.core.errors import InputError
 from tobrep.core.parallel import workers
 from tobrep.core.settings import bundled, load_settings
-from tobrep.evaluate.results import Results, Run
+from tobrep.evaluate.loop import Results, Run
 from tobrep.evaluate.splits import group_folds
-from tobrep.learn.stepwise import StepwiseRegressor
+from tobrep.learn.statistics import StepwiseRegressor
 from tobrep.maturity.method.colour_features import FEATURES
 from tobrep.maturity.method.models import MODELS, clipped_accuracy, unclipped_accuracy
 from tobrep.maturity.study import audit, experiments, tables

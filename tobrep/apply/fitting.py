@@ -34,8 +34,7 @@ from tobrep.apply.sources import (
 from .trials import find_wholes, share_total
 from ..core.arrays import Floats
 from ..core.errors import InputError
-from ..core.options import Options, SpectraOptions
-from ..core.paper import Paper, get_paper
+from ..core.paper import Options, Paper, SpectraOptions, get_paper
 from ..core.parallel import workers
 from ..io.batch import Inputs
 from ..io.columns import Table, listed

@@ -50,8 +50,7 @@ from tobrep.apply.sources import (
 )
 from ..core.arrays import Floats, Mask
 from ..core.errors import InputError
-from ..core.options import Options, SpectraOptions
-from ..core.paper import get_paper
+from ..core.paper import Options, SpectraOptions, get_paper
 from ..io.batch import Inputs, file_names, find_files
 from ..io.columns import Table, find_columns, unit_seconds
 from ..io.dates import DAY_NUMBERS

@@ -55,7 +55,7 @@ SHARED_CLASSES = {
     "tobrep.learn.response_surface.ResponseSurface": "tobrep.learn.response_surface:ResponseSurface",
     "tobrep.learn.ridge.RidgeClassifier": "tobrep.learn.ridge:RidgeClassifier",
     "tobrep.learn.ridge.RidgeRegressor": "tobrep.learn.ridge:RidgeRegressor",
-    "tobrep.learn.stepwise.StepwiseRegressor": "tobrep.learn.stepwise:StepwiseRegressor",
+    "tobrep.learn.stepwise.StepwiseRegressor": "tobrep.learn.statistics:StepwiseRegressor",
 }
 _FITTED = re.compile(r"[A-Za-z]\w*_")
 

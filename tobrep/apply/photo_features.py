@@ -16,8 +16,7 @@ from .learning import predictor_from
 from .model import Model, Predictor
 from .problems import Problem
 from ..core.errors import InputError
-from ..core.options import LeafOptions, Options
-from ..core.paper import Paper
+from ..core.paper import LeafOptions, Options, Paper
 from ..io.batch import Inputs, find_files
 from ..learn.pretrained import PRETRAINED_MODELS, WEIGHTS, Embedder, is_installed, is_pretrained
 from ..learn.selection import MAX_FITTED_ROWS, Comparison

@@ -36,8 +36,7 @@ from tobrep.apply.sources import (
 from .trials import make_whole
 from ..core.arrays import Floats
 from ..core.errors import InputError
-from ..core.options import Options
-from ..core.paper import get_paper
+from ..core.paper import Options, get_paper
 from ..core.parallel import workers
 from ..io.batch import Inputs, file_names
 from ..io.columns import Table, is_identifier, listed

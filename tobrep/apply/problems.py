@@ -21,8 +21,7 @@ from .roles import Roles
 from .trials import input_matrix, level_columns, named_levels
 from ..core.arrays import Floats, Ints, Labels
 from ..core.errors import InputError
-from ..core.options import Options, SpectraOptions
-from ..core.paper import Paper, Task
+from ..core.paper import Options, Paper, SpectraOptions, Task
 from ..io.batch import natural_order
 from ..io.columns import Table, categories, listed, numbers, seconds, wavelength_columns
 from ..io.spectra import guess_mode, stated_mode, to_reflectance

@@ -17,8 +17,7 @@ import pandas as pd
 
 from ..core.arrays import Floats
 from ..core.errors import InputError, check_name
-from ..core.options import Options, SpectraOptions, flag_of
-from ..core.paper import Paper, all_options
+from ..core.paper import Options, Paper, SpectraOptions, all_options, flag_of
 from ..io.batch import Batch, Inputs, find_files, measure_files
 from ..io.columns import Table
 from ..io.spectra import as_spectra, read_spectra

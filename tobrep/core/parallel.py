@@ -123,6 +123,11 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", 
 _IDLE_SECONDS = 300  # workers wait this long for more tasks, since starting one takes seconds
 
 
+def _in_threads(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+    with one_thread(), ThreadPoolExecutor(thread_budget()) as pool:
+        yield from pool.map(partial(_run_task, function, own_process=False), items)
+
+
 def _in_processes(function: Callable[[_Item], _Result], items: list[_Item]) -> list[_Result]:
     pool = get_reusable_executor(
         thread_budget(),
@@ -148,7 +153,6 @@ def fan_out(
     items = list(items)
     if len(items) < 2 or threading.get_ident() in _threads_in_a_task:
         return [function(item) for item in items]
-    task = joblib.delayed(_run_task)
     if address := os.environ.get("TOBREP_DASK"):
         with _cluster(address):
             # joblib parks a large argument on one worker, where it would die with it. A bound one is safe.
@@ -156,14 +160,11 @@ def fan_out(
             return _gather(joblib.Parallel(return_as="generator", batch_size=1)(bound), len(items))
     if prefer == "processes" and thread_budget() > 1:
         return _in_processes(function, items)
-    with one_thread():
-        pool = joblib.Parallel(thread_budget(), backend="threading", return_as="generator")
-        return _gather(pool(task(function, item, False) for item in items), len(items))
+    return _gather(_in_threads(function, items), len(items))
 
 # %% ../../nbs/core/parallel.ipynb #0107b004
 def share_out(function: Callable[[_Item], _Result], blocks: Iterable[_Item]) -> list[_Result]:
     "`function` of each block, in order, on this machine's threads."
     if threading.get_ident() in _threads_in_a_task:
         return [function(block) for block in blocks]
-    with one_thread(), ThreadPoolExecutor(thread_budget()) as pool:
-        return list(pool.map(partial(_run_task, function, own_process=False), blocks))
+    return list(_in_threads(function, blocks))

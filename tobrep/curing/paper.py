@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from ..core.errors import InputError
-from ..core.options import LeafOptions, option
-from ..core.paper import DataSet, Fitted, Paper, Task, own_files
+from ..core.paper import DataSet, Fitted, LeafOptions, Paper, Task, option, own_files
 from ..core.settings import Settings
 
 if TYPE_CHECKING:

@@ -7,4 +7,4 @@ from .protocols import IndependentStudies as IndependentStudies
 from .protocols import LaterRows as LaterRows
 from .protocols import RandomSplits as RandomSplits
 from .protocols import held_out_groups as held_out_groups
-from .results import Results as Results
+from .loop import Results as Results

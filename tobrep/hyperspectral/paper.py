@@ -11,8 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from ..core.options import SpectraOptions, option
-from ..core.paper import DataSet, Fitted, Paper, Task, own_files
+from ..core.paper import DataSet, Fitted, Paper, SpectraOptions, Task, option, own_files
 from ..core.settings import Settings
 
 if TYPE_CHECKING:
@@ -118,7 +117,7 @@ class Hyperspectral(Paper[HyperspectralOptions]):
 
     @property
     def suffixes(self) -> tuple[str, ...]:
-        from tobrep.io.envi import CUBE_SUFFIXES
+        from tobrep.io.cubes import CUBE_SUFFIXES
 
         return CUBE_SUFFIXES
 

@@ -20,7 +20,7 @@ import pandas as pd
 
 from ..core.errors import InputError
 from ..core.parallel import fan_out
-from .envi import CUBE_SUFFIXES
+from .cubes import CUBE_SUFFIXES
 
 # %% ../../nbs/io/batch.ipynb #088a45f6
 _LITTER = re.compile(r"\..*|~\$.*|thumbs\.db|desktop\.ini|__macosx|@eadir|\$recycle\.bin", re.IGNORECASE)

@@ -21,7 +21,7 @@ import pandas as pd
 
 from ..core.arrays import Floats
 from ..core.errors import InputError, check_name
-from ..core.options import SpectraOptions
+from ..core.paper import SpectraOptions
 from .batch import file_names, folder_labels
 from .cells import plain
 from .columns import Column, Table, listed, numbers, table_of, wavelength_columns, wavelengths_of

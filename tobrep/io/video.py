@@ -26,17 +26,18 @@ from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 from ..core.arrays import Floats, Image
 from ..core.errors import InputError, check_name
 from ..core.parallel import thread_budget
-from tobrep.io.colour_spaces import (
+from tobrep.io.photos import (
     BT_2020,
     DISPLAY_P3,
+    MAX_PIXELS,
     SRGB,
+    UNSET_CLOCK,
     ColourSpace,
     Power,
     hlg_curve,
     pq_curve,
     srgb_curve,
 )
-from .photos import MAX_PIXELS, UNSET_CLOCK
 from .writing import atomic
 
 # %% auto #0

@@ -6,4 +6,4 @@ from .kernel import KernelClassifier as KernelClassifier
 from .kernel import KernelRegressor as KernelRegressor
 from .ridge import RidgeClassifier as RidgeClassifier
 from .ridge import RidgeRegressor as RidgeRegressor
-from .stepwise import StepwiseRegressor as StepwiseRegressor
+from .statistics import StepwiseRegressor as StepwiseRegressor

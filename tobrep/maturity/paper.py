@@ -11,8 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from ..core.options import LeafOptions
-from ..core.paper import DataSet, Paper, Task, own_files
+from ..core.paper import DataSet, LeafOptions, Paper, Task, own_files
 from ..core.settings import Settings
 
 if TYPE_CHECKING:

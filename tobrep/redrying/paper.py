@@ -10,8 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.options import Options
-from ..core.paper import DataSet, Paper, Task, own_files
+from ..core.paper import DataSet, Options, Paper, Task, own_files
 from ..core.settings import Settings
 
 if TYPE_CHECKING:

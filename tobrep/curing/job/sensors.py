@@ -17,7 +17,7 @@ import pandas as pd
 from ...core.air import saturation_pressure
 from ...core.arrays import Floats
 from ...core.errors import InputError, check_name
-from ...core.options import flag_of
+from ...core.paper import flag_of
 from ..paper import CuringOptions
 from ...io.cells import plain
 from tobrep.io.columns import (

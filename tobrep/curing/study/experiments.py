@@ -30,9 +30,8 @@ from ..paper import CuringSettings
 from ..simulator.barn import STAGES
 from .data import LEAST_FRAMES, Frames, small_cures, study_variation
 from ...evaluate.intervals import Estimate, over_splits, weakest
-from ...evaluate.loop import Contender, Dataset, evaluate
+from ...evaluate.loop import Contender, Dataset, Results, evaluate
 from ...evaluate.protocols import IndependentStudies, RandomSplits
-from ...evaluate.results import Results
 from ...evaluate.scores import accuracy, rmse
 from ...evaluate.splits import Split, shuffled_folds
 from ...learn.svm import TunedSVM

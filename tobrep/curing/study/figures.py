@@ -19,7 +19,7 @@ from .data import Frames
 from .experiments import HEADLINE, NEAREST, WAVELET
 from ...draw.style import COLOURS, Plot, legible, subplots
 from ...evaluate.intervals import Estimate, over_groups
-from ...evaluate.results import Results
+from ...evaluate.loop import Results
 from ...evaluate.scores import accuracy, correlation
 
 # %% ../../../nbs/curing/study/figures.ipynb #9173e3a4

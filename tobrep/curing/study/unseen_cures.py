@@ -23,9 +23,8 @@ from ..simulator.barn import STAGES
 from .data import Frames, small_cures, study_variation
 from .experiments import KERNEL, WAVELET, Readings, contenders, every_reading
 from ...evaluate.intervals import Estimate, Evidence, over_studies
-from ...evaluate.loop import Contender, Dataset, Models, evaluate, evaluate_studies
+from ...evaluate.loop import Contender, Dataset, Models, Results, evaluate, evaluate_studies, sensitivity
 from ...evaluate.protocols import FixedSplits, IndependentStudies
-from ...evaluate.results import Results, sensitivity
 from ...evaluate.scores import accuracy, metric
 from ...evaluate.splits import Split, group_folds
 

@@ -29,8 +29,7 @@ from .preprocessing import BinBands
 from .scans import References, Scan, open_scan, read_references
 from ..method.map import STANDARD_BAND, as_map, draw_map, uniformity
 from ..paper import HyperspectralOptions
-from ...io.cubes import as_rows
-from ...io.envi import CUBE_SUFFIXES
+from ...io.cubes import CUBE_SUFFIXES, as_rows
 from ...io.writing import atomic
 from ...learn.domain import Domain
 from ...learn.resampling import resampling_matrix

@@ -22,8 +22,7 @@ from numpy.typing import NDArray
 from ...core.arrays import Floats, Mask
 from ...core.errors import InputError
 from ..method.reflectance import to_reflectance
-from ...io.cubes import Cube, open_cube
-from ...io.envi import CUBE_SUFFIXES, find_pair
+from ...io.cubes import CUBE_SUFFIXES, Cube, find_pair, open_cube
 
 # %% ../../../nbs/hyperspectral/job/scans.ipynb #987b2bd6
 _FULL_SCALES = [2**bits - 1 for bits in (8, 10, 12, 14, 15, 16)]

@@ -18,8 +18,7 @@ from sklearn.compose import TransformedTargetRegressor
 
 from ...core.arrays import Floats, Labels, Mask
 from ...evaluate.intervals import Estimate, over_groups, over_splits
-from ...evaluate.loop import Contender, Dataset, evaluate
-from ...evaluate.results import Results, sensitivity
+from ...evaluate.loop import Contender, Dataset, Results, evaluate, sensitivity
 from ...evaluate.scores import rmse
 from ..job.preprocessing import BinBands
 from ..method.mean_spectrum import savitzky_golay

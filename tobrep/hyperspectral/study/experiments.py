@@ -26,9 +26,8 @@ from sklearn.pipeline import make_pipeline
 from ...core.arrays import Floats, Labels
 from ...core.settings import SEEDS_PER_RUN
 from ...evaluate.intervals import Estimate, over_groups, over_splits
-from ...evaluate.loop import Contender, Dataset, evaluate
+from ...evaluate.loop import Contender, Dataset, Results, evaluate
 from ...evaluate.protocols import FixedSplits, RandomSplits
-from ...evaluate.results import Results
 from ...evaluate.scores import correlation, r_squared, rmse
 from ...evaluate.splits import Split, fit_model
 from ..method.ae_birnn import AEBiRNN

@@ -17,7 +17,7 @@ from matplotlib.patches import Polygon, Rectangle
 from ...core.arrays import Floats, Mask
 from ...draw.results import draw_regression
 from ...draw.style import COLOURS, GREY, Plot, subplots
-from ...evaluate.results import Results
+from ...evaluate.loop import Results
 from ...evaluate.scores import r_squared
 from ..job.measuring import Leaf
 from ..method.ae_birnn import AEBiRNN

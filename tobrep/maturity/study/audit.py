@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ...learn.layers import Network
+from ...learn.network import Network
 from ..method.colour_features import NORMAL, SKEWED
 from ..method.models import NETWORKS, REGRESSIONS
 

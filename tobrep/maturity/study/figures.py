@@ -12,7 +12,7 @@ from matplotlib.patches import Ellipse, Rectangle
 
 from ...draw.results import draw_regression
 from ...draw.style import COLOURS, GREY, Plot, subplots
-from ...evaluate.results import Results
+from ...evaluate.loop import Results
 from ...evaluate.scores import correlation
 from ...evaluate.splits import TEST, TRAIN, VALIDATION
 from ..method.colour_features import NORMAL

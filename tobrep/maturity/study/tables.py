@@ -17,10 +17,10 @@ import pandas as pd
 
 from ...core.arrays import Floats, Ints, Mask
 from ...evaluate.intervals import Estimate, Evidence, over_groups, over_splits
-from ...evaluate.results import Results
+from ...evaluate.loop import Results
 from ...evaluate.scores import Metric, correlation, metric, rmse
 from ...evaluate.splits import TRAIN
-from ...learn.anova import correlation_test, lsd_letters, one_way, stars
+from ...learn.statistics import correlation_test, lsd_letters, one_way, stars
 from tobrep.maturity.method.colour_features import (
     CHANNELS,
     FEATURE_SETS,

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ...evaluate.scores import correlation
-from ...learn.layers import Network
+from ...learn.network import Network
 
 # %% ../../../nbs/redrying/study/audit.ipynb #7e8d63cf
 def unseen_ceiling(r: float, rows: int, unseen: int) -> float:

@@ -21,9 +21,8 @@ from sklearn.dummy import DummyRegressor
 
 from ...core.arrays import Floats
 from ...evaluate.intervals import Estimate, Evidence, over_data_sets, over_studies
-from ...evaluate.loop import Contender, Dataset, Models, evaluate, evaluate_studies
+from ...evaluate.loop import Contender, Dataset, Models, Results, evaluate, evaluate_studies, sensitivity
 from ...evaluate.protocols import IndependentStudies, LaterRows
-from ...evaluate.results import Results, sensitivity
 from ...evaluate.scores import log_rmse, rmse
 from ...evaluate.splits import Split
 from ...learn.network import BPRegressor

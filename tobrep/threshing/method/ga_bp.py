@@ -11,8 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ...core.arrays import Floats, compiled
-from ...learn.layers import Network
-from ...learn.network import BPRegressor
+from ...learn.network import BPRegressor, Network
 
 # %% ../../../nbs/threshing/method/04_ga_bp.ipynb #e8d98d2b
 @compiled()

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...learn.layers import Network
+from ...learn.network import Network
 from ..method.shapes import area_and_perimeter, roundness, trace
 from ..method.shares import TASKS
 

@@ -27,9 +27,8 @@ from ...core.arrays import Floats
 from ...core.cache import cached
 from ...core.errors import InputError
 from ...core.parallel import fan_out
-from ...evaluate.loop import Contender, Dataset, evaluate, seeded
+from ...evaluate.loop import Contender, Dataset, Results, evaluate, seeded
 from ...evaluate.protocols import RandomSplits, held_out_groups
-from ...evaluate.results import Results
 from ...evaluate.scores import Metric, correlation, metric, rmse
 from ...evaluate.splits import Split
 from ...learn.network import BPRegressor

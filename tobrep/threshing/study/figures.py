@@ -14,7 +14,7 @@ import pandas as pd
 from ...core.arrays import Image, Mask
 from ...draw.results import draw_flow, draw_network, draw_regression
 from ...draw.style import COLOURS, GREY, Plot, subplots
-from ...evaluate.results import Results
+from ...evaluate.loop import Results
 from ...evaluate.scores import correlation
 from ..job.board import bare_board, find_crop
 from ..job.strips import find_strips

@@ -17,9 +17,8 @@ import pandas as pd
 from ...core.arrays import Floats, Ints
 from ...core.parallel import fan_out
 from ...evaluate.intervals import Estimate, Evidence, over_splits, over_studies
-from ...evaluate.loop import evaluate
+from ...evaluate.loop import Results, evaluate
 from ...evaluate.protocols import ALL_ROWS, IndependentStudies, Scores
-from ...evaluate.results import Results
 from ...evaluate.scores import Metric, correlation
 from ...evaluate.splits import Split
 from ..paper import ThreshingSettings
