@@ -36,13 +36,13 @@ def test_the_data_file_is_neither_removed_nor_overwritten(tmp_path):
 
 
 @pytest.mark.parametrize("has_record", [True, False])
-def test_a_notebook_that_runs_by_itself_keeps_the_pages(tmp_path, has_record):
-    run(folder := tmp_path / "paper", "table-1.csv", "report.html", "README.md")
+def test_a_notebook_that_runs_by_itself_keeps_the_executed_one(tmp_path, has_record):
+    run(folder := tmp_path / "paper", "table-1.csv", "report.ipynb")
     if not has_record:
         (folder / RECORD).unlink()
     run(folder, "table-1.csv")
-    assert set(files(folder)) == {"table-1.csv", "report.html", "README.md"}
-    run(folder, "table-1.csv", "report.html", "README.md")
+    assert set(files(folder)) == {"table-1.csv", "report.ipynb"}
+    run(folder, "table-1.csv", "report.ipynb")
 
 
 def test_a_record_cannot_name_a_file_outside_its_folder(tmp_path):

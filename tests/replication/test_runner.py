@@ -1,6 +1,8 @@
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import nbformat
 import pandas as pd
@@ -9,7 +11,8 @@ import pytest
 from tobrep.core.errors import InputError
 from tobrep.core.settings import bundled
 from tobrep.redrying.simulator.redryer import simulate_log
-from tobrep.replication import runner
+from tobrep.redrying.study.data import load
+from tobrep.replication import Report, runner
 from tobrep.replication.comparison import diff
 
 SMALL = {"minutes": 300, "repeats": 2, "folds": 2, "noise_levels": [1], "studies": 2, "pilot_studies": 1}
@@ -30,7 +33,7 @@ def test_runner_and_plain_papermill_give_the_same_metrics(tmp_path):
     columns += ["margin", "studies", "wins"]
     assert list(pd.read_csv(outcome.folder / "claims.csv")) == columns
     page = (outcome.folder / "report.html").read_text(encoding="utf-8")
-    assert page.index("What we found") < page.index("Table 1")
+    assert page.index("decides nothing") < page.index("numbers of this quick run") < page.index("Table 1")
     assert "<math" in page
     assert 'src="http' not in page and 'src="figure' not in page
     assert str(tmp_path) not in (outcome.folder / "report.ipynb").read_text(encoding="utf-8")
@@ -43,6 +46,20 @@ def test_runner_and_plain_papermill_give_the_same_metrics(tmp_path):
     )
     assert plain["run"]["settings"]["seed"] == 3
     assert ours["metrics"] == plain["metrics"]
+    assert (tmp_path / "reports/latest/redrying/report.html").read_text(encoding="utf-8") == page
+    verdicts, path = nbformat.read("out.ipynb", 4).cells[-1].outputs[-2:]
+    assert verdicts.data["text/markdown"].startswith("## Verdicts")
+    assert path.text.strip() == f"The page: {Path('reports/latest/redrying/report.html')}"
+
+
+def test_in_the_notebooks_folder_a_relative_path_starts_at_the_projects_root(tmp_path, monkeypatch):
+    (tmp_path / "reports/notebooks").mkdir(parents=True)
+    shutil.copy(bundled("reports/notebooks/redrying.ipynb"), "reports/notebooks")
+    simulate_log(300).to_csv("mine.csv", index=False)
+    monkeypatch.setattr("tobrep.replication.report.bundled", lambda name: tmp_path / name)
+    monkeypatch.setenv("TOBREP_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.chdir("reports/notebooks")
+    assert len(load(Report("redrying", "mine.csv").settings).moisture) == 300
 
 
 def test_the_command_line_wins_over_a_seed_saved_in_the_notebook(tmp_path, monkeypatch):
@@ -85,7 +102,7 @@ def test_a_failure_names_its_cell_keeps_old_results_and_spares_the_next_paper(tm
     assert "ZeroDivisionError" in failed.error and "cell [3]" in failed.error and "x = 1 / 0" in failed.error
     assert earlier.read_text() == "earlier"
     assert passed.error is None
-    assert (tmp_path / "out{1}/redrying/report.html").exists()
+    assert (tmp_path / "out{1}/redrying/report.ipynb").exists()
     assert (tmp_path / "out{1}/curing-failed.ipynb").exists()
 
 

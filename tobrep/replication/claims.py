@@ -4,12 +4,13 @@
 
 # %% auto #0
 __all__ = ['VERDICTS', 'STAND_INS', 'PROTOCOLS', 'Claim', 'read_published', 'weigh', 'verdict', 'ruling', 'tally', 'Ledger',
-           'claims_figure']
+           'verdicts_table', 'claims_figure']
 
 # %% ../../nbs/replication/claims.ipynb #40cbab22
 import math
 import textwrap
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +23,6 @@ from ..core.settings import Settings, bundled
 from ..draw.results import draw_estimates
 from ..draw.style import GREY, Plot, subplots
 from ..evaluate.intervals import Estimate, Evidence
-from .markup import escape, markdown_table
 
 # %% ../../nbs/replication/claims.ipynb #dad55a0d
 @dataclass(frozen=True)
@@ -169,27 +169,26 @@ class Ledger:
         rows = pd.DataFrame([self._rows[key] for key in keys if key in self._rows])
         return rows.astype({"studies": "Int64"})
 
-    def summary(self, source: str) -> str:
-        "The verdicts as Markdown."
-        claims = self.table()
-        ours = [
-            value if math.isnan(low) else Estimate(value, low, high)
-            for value, low, high in zip(claims["reproduced"], claims["low"], claims["high"], strict=True)
-        ]
-        shown = claims[["claim", "text", "protocol"]].assign(
-            published=claims["published"].map(str), ours=ours, verdict=claims["verdict"]
-        )
-        if claims["wins"].notna().any():
-            shown["studies that agree"] = [
-                "" if math.isnan(wins) else f"{round(wins * studies)} of {studies}"
-                for wins, studies in zip(claims["wins"], claims["studies"], strict=True)
-            ]
-        return (
-            f"**Verdicts: {tally(claims)}** *({escape(source)})*. Brackets hold 95 % intervals. The "
-            "authors' data is private, so an absolute figure is never comparable, and the `quick` profile "
-            "decides nothing. Where a claim has a row for each protocol, the held-out one is counted.\n\n"
-            + markdown_table(shown, digits=3)
-        )
+# %% ../../nbs/replication/claims.ipynb #c888bfe6
+def _our_value(row: Mapping[str, Any]) -> str:
+    value = (
+        "" if math.isnan(row["reproduced"]) else format(Estimate(row["reproduced"], row["low"], row["high"]))
+    )
+    if math.isnan(row["wins"]) or row["studies"] == 1:
+        return value
+    return f"{value}; holds in {round(row['wins'] * row['studies'])} of {row['studies']}"
+
+
+def verdicts_table(claims: pd.DataFrame, full: bool) -> pd.DataFrame:
+    "The rows of a ledger as a page shows them."
+    if not full:
+        claims = ruling(claims).query("verdict != 'not comparable'")
+    shown = claims[["verdict"]].assign(
+        claim=claims["claim"] + ". " + claims["text"], ours=list(map(_our_value, claims.to_dict("records")))
+    )
+    return (
+        shown.assign(published=claims["published"].map(str), protocol=claims["protocol"]) if full else shown
+    )
 
 # %% ../../nbs/replication/claims.ipynb #066de140
 def claims_figure(claims: pd.DataFrame) -> Plot | None:

@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import joblib
+import nbformat
 import pandas as pd
 from IPython.display import display
 
@@ -32,8 +33,9 @@ from ..core.settings import bundled, load_settings
 from ..draw.style import GREY, Plot
 from ..evaluate.intervals import Estimate
 from ..io.tables import write_table
-from .claims import Ledger, claims_figure
+from .claims import STAND_INS, Ledger, claims_figure, tally, verdicts_table
 from .markup import escape, flatten, markdown_table, spread_estimates
+from .pages import Page, running_cell, write_index, write_pages
 from .results import check_folder, one_run_at_a_time, replacing_results
 
 # %% ../../nbs/replication/report.ipynb #f0b404b9
@@ -66,10 +68,6 @@ def _markdown(text: str) -> dict[str, str]:
     return {"text/markdown": text, "text/plain": text}
 
 
-def _title(kind: str, name: int | str) -> str:
-    return f"**{kind.capitalize()} {name}.** " if str(name)[0].isdigit() else ""
-
-
 def _stamped(plot: Plot, text: str) -> bytes:
     plot.supxlabel(text, x=0.995, ha="right", fontsize=7, color=GREY, parse_math=False)
     return plot.png()
@@ -78,23 +76,34 @@ def _stamped(plot: Plot, text: str) -> bytes:
 class Sheet:
     "The tables, figures and metrics of one run, shown as they come."
 
-    def __init__(self) -> None:
-        self.source = ""
+    def __init__(self, page: Page) -> None:
+        self.source, self._page = "", page
         self.tables: dict[str, pd.DataFrame] = {}
         self.figures: dict[str, bytes] = {}
         self.metrics: dict[str, float] = {}
         self.intervals: dict[str, tuple[float, float]] = {}
+        self._our_own: dict[str, dict[str, int]] = {"table": {}, "figure": {}}
 
     def say(self, text: str) -> None:
         "Show Markdown that was filled in from this run. Pass users' text through `escape`."
         display(_markdown(text), raw=True)
+        self._page.add(text, running_cell())
+
+    def _title(self, kind: str, name: int | str) -> str:
+        if str(name)[0].isdigit():
+            return f"{kind.capitalize()} {name}"
+        number = self._our_own[kind].setdefault(str(name), len(self._our_own[kind]) + 1)
+        return f"{kind.capitalize()} S{number}: {str(name).replace('-', ' ')}"
 
     def _caption(self, kind: str, name: int | str, caption: str, source: str = "") -> str:
-        return f"{_title(kind, name)}{caption} *({escape(source or self.source)})*"
+        return f"**{self._title(kind, name)}.** {caption} *({escape(source or self.source)})*"
 
-    def keep(self, name: int | str, table: pd.DataFrame, source: str = "") -> None:
-        "Keep `table` as `table-<name>.csv`, without showing it."
-        self.tables[f"table-{name}.csv"] = flatten(spread_estimates(table)).assign(data=source or self.source)
+    def keep(self, name: int | str, table: pd.DataFrame, source: str = "", caption: str = "") -> None:
+        "Keep `table` as `table-<name>.csv`, and show only a link to it."
+        file = f"table-{name}.csv"
+        self.tables[file] = flatten(spread_estimates(table)).assign(data=source or self.source)
+        caption = caption or f"The {len(table):,} rows behind these results are in the file."
+        self.say(f"{self._caption('table', name, caption, source)} [{file}]({file})")
 
     def table(
         self,
@@ -106,22 +115,20 @@ class Sheet:
         source: str = "",
     ) -> None:
         "Show `table` and keep it as `table-<name>.csv`. With `track`, its numbers are metrics."
-        self.keep(name, table, source)
+        self.keep(name, table, source, caption)
         if track:
             self.track(table_metrics(f"table-{name}", table))
-        self.say(f"{self._caption('table', name, caption, source)}\n\n{markdown_table(table, digits)}")
+        self.say(markdown_table(table, digits))
 
-    def _picture(self, name: int | str, plot: Plot) -> dict[str, Any]:
-        "Keep `plot`, and give the arguments with which `display` shows it."
-        file = f"figure-{name}.png"
-        self.figures[file] = _stamped(plot, self.source)
-        png = base64.b64encode(self.figures[file]).decode()
-        return {"obj": {"image/png": png}, "raw": True, "metadata": {"file": file}}
+    def _picture(self, name: int | str, plot: Plot) -> dict[str, str]:
+        "Keep `plot`, and give it in the form that `display` takes."
+        png = self.figures[f"figure-{name}.png"] = _stamped(plot, self.source)
+        return {"image/png": base64.b64encode(png).decode()}
 
     def figure(self, name: int | str, plot: Plot, caption: str) -> None:
         "Show `plot` and keep it as `figure-<name>.png`."
-        picture = self._picture(name, plot)
-        display(picture.pop("obj"), **picture)
+        display(self._picture(name, plot), raw=True)
+        self._page.add(f"![{self._title('figure', name)}](figure-{name}.png)", running_cell())
         self.say(self._caption("figure", name, caption))
 
     def missing(self, kind: str, name: int | str, reason: str) -> None:
@@ -152,11 +159,45 @@ def _has_cuda() -> bool:
     return "torch" in sys.modules and bool(sys.modules["torch"].cuda.is_available())
 
 
-def _default_out() -> Path:
-    in_notebooks = Path.cwd().resolve() == bundled("reports/notebooks").resolve()  # as in JupyterLab
-    return Path("../latest" if in_notebooks else "reports/latest")
+def _start_of_run() -> dict[str, Any]:
+    earlier = Path(os.environ["TOBREP_CACHE_DIR"], source_digest())
+    return {
+        "versions": {name: version(name) for name in ("tobrep", *LIBRARIES)},
+        "commit": _commit(),
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "cache": "resumed" if any(earlier.rglob("output.pkl")) else "empty",
+        "workers": thread_budget(),
+    }
+
+# %% ../../nbs/replication/report.ipynb #e7ab2e94
+def _quick_banner(paper: str, data: str) -> str:
+    committed = f"The findings are in the project's `reports/{data}/{paper}/README.md`. " * (
+        data in STAND_INS
+    )
+    return (
+        "> **This is a quick run, and it decides nothing.** It shows that the code works, on few and small "
+        f"studies, so its numbers may differ from the real findings. {committed}"
+        f"For a full run, use `tobrep reproduce {paper} --profile full`."
+    )
 
 
+def _verdicts(claims: pd.DataFrame, source: str) -> str:
+    shown = verdicts_table(claims, full=False)
+    return (
+        f"## Verdicts\n\n**{tally(claims)}** *({escape(source)})*. Brackets hold 95 % intervals, and "
+        '"holds in" counts the studies or data sets that agree with the claim. The claims that are not '
+        "comparable stand under [Every claim](#every-claim).\n\n" + markdown_table(shown) * bool(len(shown))
+    )
+
+
+def _every_claim(claims: pd.DataFrame) -> str:
+    return (
+        "## Every claim\n\nThe authors' data is private, so an absolute figure is never comparable. Where a "
+        "claim has a row for each protocol, the held-out one is counted. [claims.csv](claims.csv)\n\n"
+        + markdown_table(verdicts_table(claims, full=True))
+    )
+
+# %% ../../nbs/replication/report.ipynb #9152eb73
 class Report(Sheet):
     "One run of one paper."
 
@@ -169,23 +210,22 @@ class Report(Sheet):
         out: str | None = None,
         overrides: Mapping[str, Any] | None = None,
     ) -> None:
-        super().__init__()
+        notebook = bundled(f"reports/notebooks/{paper}.ipynb").resolve()
+        if Path.cwd().resolve() == notebook.parent:
+            os.chdir(bundled("."))
         chosen = dict(overrides or {}) | ({} if seed is None else {"seed": seed})
         self.settings = load_settings(paper, profile, data, chosen)
+        super().__init__(Page(nbformat.read(notebook, as_version=4).cells))
         self.ledger = Ledger(paper, self.settings)
         self.published = self.ledger.published
-        self._folder = (Path(out) if out else _default_out()) / paper
+        self._folder = Path(out or "reports/latest", paper)
         check_folder(self._folder)
         os.environ.setdefault("TOBREP_CACHE_DIR", str(self._folder.parent.resolve() / ".cache"))
-        self._started, self._data_hash = time.perf_counter(), ""
-        self._started_at = datetime.now(UTC).isoformat(timespec="seconds")
-        earlier = Path(os.environ["TOBREP_CACHE_DIR"], source_digest())
-        self._cache_state = "resumed" if any(earlier.rglob("output.pkl")) else "empty"
-        self._answer = display(
-            _markdown("*The answer appears here when the run ends.*"), raw=True, display_id=True
-        )
-        self._forest_plot = display(_markdown(""), raw=True, display_id=True)
-        self._verdicts = display(_markdown(""), raw=True, display_id=True)
+        self._started, self._run = time.perf_counter(), _start_of_run()
+        self._data_hash = ""
+        self._banner = _quick_banner(paper, data) if profile == "quick" else ""
+        waiting = f"{self._banner}\n\n*The answer appears here when the run ends.*"
+        self._placeholders = [display(_markdown(text), raw=True, display_id=True) for text in (waiting, "")]
 
     def use(self, data: _Data) -> _Data:
         "Name `data` in every caption from here on, and record its hash."
@@ -205,30 +245,39 @@ class Report(Sheet):
             }
             for gap in self.published["gaps"]
         ]
-        self.say(markdown_table(pd.DataFrame(rows)))
+        self.table("gaps", pd.DataFrame(rows), "What the paper leaves open, and our choice.")
 
     def finish(self, answer: str) -> None:
-        "Put `answer`, a plot of the claims and the verdicts at the top, and write the results."
+        "Put `answer` and a plot of the claims at the top, end with the verdicts, and write everything."
         claims = self.ledger.table()
-        if self._answer:
-            self._answer.update(_markdown(answer), raw=True)
-            if plot := claims_figure(claims):
-                self._forest_plot.update(**self._picture("claims", plot))
-            self._verdicts.update(_markdown(self.ledger.summary(self.source)), raw=True)
         settings = pd.Series(vars(self.settings)).map(str).rename_axis("setting").to_frame("value")
-        self.say(f"{markdown_table(settings)}\n\n{self.published['citation']}")
+        self.table("settings", settings, "They also stand in [metrics.json](metrics.json).")
+        self.say(self.published["citation"])
+        self.say(_every_claim(claims))
+
+        answer = f"**{'The numbers of this quick run' if self._banner else 'What we found'}.** {answer}"
+        opening = [_markdown(f"{self._banner}\n\n{answer}")]
+        if plot := claims_figure(claims):
+            opening.append(self._picture("claims", plot))
+            answer += "\n\n![The claims, with their intervals](figure-claims.png)"
+        for placeholder, shown in zip(self._placeholders, opening, strict=False):
+            if placeholder:
+                placeholder.update(shown, raw=True)
+        verdicts = _verdicts(claims, self.source)
+        self._write(claims, self._page.markdown(self._banner, answer, verdicts))
+        display(_markdown(verdicts), raw=True)
+        print(f"The page: {self._folder / 'report.html'}")
+
+    def _write(self, claims: pd.DataFrame, page: str) -> None:
         run = {
             "paper": self._folder.name,
             "settings": vars(self.settings),
             "data": {"source": self.source, "sha1": self._data_hash},
-            "versions": {name: version(name) for name in ("tobrep", *LIBRARIES)},
-            "commit": _commit(),
+            **self._run,
             "device": "CUDA" if _has_cuda() else f"CPU ({platform.machine()})",
-            "started": self._started_at,
-            "cache": self._cache_state,
-            "workers": thread_budget(),
             "seconds": round(time.perf_counter() - self._started, 1),
         }
+        stored = {"metrics": self.metrics, "intervals": self.intervals, "run": run}
         with (
             one_run_at_a_time(self._folder),
             replacing_results(self._folder, Path(self.settings.data)) as draft,
@@ -237,6 +286,8 @@ class Report(Sheet):
                 write_table(table, draft / name)
             for name, png in self.figures.items():
                 (draft / name).write_bytes(png)
-            stored = {"metrics": self.metrics, "intervals": self.intervals, "run": run}
-            text = json.dumps(stored, indent=1, ensure_ascii=False)
-            (draft / "metrics.json").write_text(text + "\n", encoding="utf-8")
+            (draft / "metrics.json").write_text(
+                json.dumps(stored, indent=1, ensure_ascii=False) + "\n", "utf-8"
+            )
+            write_pages(page, draft)
+        write_index(self._folder.parent)

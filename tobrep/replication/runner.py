@@ -28,7 +28,7 @@ from ..core.errors import InputError, check_name
 from ..core.paper import PAPERS
 from ..core.settings import bundled, load_settings
 from ..io.formats import text_encoding
-from .markup import page_html, page_markdown
+from .pages import write_index
 from .results import check_folder, one_run_at_a_time, replacing_results
 
 # %% ../../nbs/replication/runner.ipynb #94b91a2a
@@ -106,12 +106,14 @@ def _run(paper: str, parameters: dict[str, Any], out: Path) -> Outcome:
             notebook = _execute(paper, parameters | {"out": str(draft.parent)}, executed, out / ".cache")
             executed.unlink()
             del notebook.metadata["papermill"]  # it holds this machine's paths
-            for cell in notebook.cells:
+            for cell in notebook.cells:  # and so does any mention of the draft folder
                 cell.source = re.sub(r'(?m)^out = ".*\.writing-.*\n', "", cell.source)
+                if cell.cell_type == "code":
+                    cell.outputs = [
+                        shown for shown in cell.outputs if ".writing-" not in shown.get("text", "")
+                    ]
             nbformat.write(notebook, draft / "report.ipynb")
-            text = page_markdown(notebook)
-            (draft / "README.md").write_text(text, encoding="utf-8")
-            (draft / "report.html").write_text(page_html(text, draft), encoding="utf-8")
+        write_index(out)
     except papermill.PapermillExecutionError as failure:
         line = failure.source.strip().partition("\n")[0]
         cause = failure.evalue if failure.ename == "InputError" else f"{failure.ename}: {failure.evalue}"
