@@ -17,7 +17,6 @@ from torch import Tensor, nn
 from ...core.arrays import Floats, Ints, compiled
 from tobrep.hyperspectral.kernels.simd import (
     LANES,
-    add_rows,
     load,
     multiply_add,
     prefetch,
@@ -32,6 +31,12 @@ def scratch(rows: int, columns: int) -> Floats:
     memory = np.empty(rows * columns + 16, np.float32)
     first = -memory.ctypes.data % 64 // 4
     return memory[first : first + rows * columns].reshape(rows, columns)
+
+
+def _zeros(rows: int, columns: int) -> Floats:
+    matrix = scratch(rows, columns)
+    matrix.fill(0)
+    return matrix
 
 # %% ../../../nbs/hyperspectral/kernels/gru.ipynb #64ace760
 @compiled(_nrt=False)  # no reference counts on the many views
@@ -91,7 +96,7 @@ def _backward(
     delta_h: Floats,
     delta_x: Floats,
 ) -> None:
-    rows, H = carried.shape
+    (rows, H), d_biases = carried.shape, d_weights[-2:]
     half, before, ahead = direction * H, 2 * rows * direction, rows if direction else -rows
     for done in range(0, len(inputs), len(delta_h)):
         size = min(len(delta_h), len(inputs) - done)
@@ -101,6 +106,8 @@ def _backward(
             band = step if direction else size - rows - step
             for j in range(0, H, LANES):
                 j_z, j_n = H + j, 2 * H + j
+                sum_r, sum_z = load(d_biases, 0, j), load(d_biases, 0, j_z)
+                sum_u, sum_n = load(d_biases, 0, j_n), load(d_biases, 1, j_n)
                 for row in range(rows):
                     i = band + row
                     g = load(above, i, half + j) + load(carried, row, j) + 1e-18 - 1e-18
@@ -117,13 +124,16 @@ def _backward(
                     store(delta_h, i, j_n, d_n * r)
                     prefetch(above, i + ahead, half + j)
                     prefetch(h, i + ahead, half + j)
+                    sum_r, sum_z, sum_u, sum_n = sum_r + d_r, sum_z + d_z, sum_u + d_n * r, sum_n + d_n
+                for row, sum_third in enumerate((sum_u, sum_n)):
+                    store(d_biases, row, j, sum_r)
+                    store(d_biases, row, j_z, sum_z)
+                    store(d_biases, row, j_n, sum_third)
             upcoming = gates[max(first + band + 2 * ahead, 0) :][:rows]
             multiply_add(carried, carried, delta_h[band : band + rows], transposed[:, :H], upcoming)
         x, d_x = inputs[first : first + size], d_inputs[first : first + size]
         multiply_add(d_weights[:H], d_weights[:H], h[:size, half : half + H].T, delta_h[:size], x)
-        add_rows(d_weights[-2:], delta_h[:size])
         multiply_add(d_weights[H:-2], d_weights[H:-2], x.T, delta_x[:size], d_x)
-        add_rows(d_weights[-1:], delta_x[:size])
         multiply_add(d_x, d_x, delta_x[:size], transposed[:, H:], d_x[:0])
 
 # %% ../../../nbs/hyperspectral/kernels/gru.ipynb #b57e269c
@@ -137,13 +147,14 @@ def sweep_backward(
     gates: Floats,
     direction: int,
     d_states: Floats,
+    d_final: Floats,
     d_weights: Floats,
     d_inputs: Floats,
 ) -> None:
-    "From the gradient of `states` (without its ends), add to those of `weights` and, unless empty, `inputs`."
+    "From the gradients of `states` (without its ends) and of the final state, add to the two others."
     rows, H = (len(states) - len(inputs)) // 2, weights.shape[1] // 3
-    transposed, carried = scratch(3 * H, H + d_inputs.shape[1]), scratch(rows, H)
-    transposed[:], carried[:] = weights[: transposed.shape[1]].T, 0
+    transposed, carried = scratch(3 * H, H + d_inputs.shape[1]), _zeros(rows, H)
+    transposed[:], carried[:, : d_final.shape[1]] = weights[: transposed.shape[1]].T, d_final
     deltas = scratch(2 * rows * max(1, _RUN_ROWS // rows), 3 * H).reshape(2, -1, 3 * H)
     _backward(transposed, inputs, states, gates, direction, d_states, carried, d_weights, d_inputs, *deltas)
 
@@ -156,7 +167,7 @@ def compile_sweeps() -> None:
     states = np.zeros(((bands + 2) * rows, 2 * LANES), np.float32)
     sweep = weights, inputs, states, scratch(bands * rows, 4 * LANES), 0
     sweep_forward(*sweep)
-    sweep_backward(*sweep, np.zeros_like(states), np.zeros_like(weights), scratch(0, 0))
+    sweep_backward(*sweep, np.zeros_like(states), scratch(rows, 0), np.zeros_like(weights), scratch(0, 0))
 
 # %% ../../../nbs/hyperspectral/kernels/gru.ipynb #b22a9f87
 def _padded(hidden: int) -> int:
@@ -177,13 +188,17 @@ def _layout(hidden: int, layers: int) -> tuple[Ints, list[slice]]:
         top += H + K + 2
     return np.concatenate(places), matrices
 
-
-def _zeros(rows: int, columns: int) -> Floats:
-    matrix = scratch(rows, columns)
-    matrix.fill(0)
-    return matrix
-
 # %% ../../../nbs/hyperspectral/kernels/gru.ipynb #64c0dee5
+def _by_band(states: Floats, H: int) -> Floats:
+    "Rows × bands × features in the sweeps' layout. They are copied only if they lie in another."
+    halves = states.swapaxes(0, 1).reshape(-1, states.shape[2] // 2)
+    if halves.shape[1] == H:
+        return np.ascontiguousarray(halves).reshape(-1, 2 * H)
+    padded = _zeros(len(halves), H)
+    padded[:, : halves.shape[1]] = halves
+    return padded.reshape(-1, 2 * H)
+
+# %% ../../../nbs/hyperspectral/kernels/gru.ipynb #5b84ecc9
 class _CompiledGRU(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -212,22 +227,17 @@ class _CompiledGRU(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, d_top: Tensor, d_final: Tensor) -> tuple[Tensor | None, ...]:
-        (rows, bands, _), (hidden, layers) = d_top.shape, ctx.sizes
+        rows, (hidden, layers) = len(d_top), ctx.sizes
         H, (places, matrices) = _padded(hidden), _layout(hidden, layers)
-        d_packed, d_states = _zeros(matrices[-1].stop, 3 * H), scratch(bands * rows, 2 * H)
-        by_band = d_states.reshape(bands, rows, 2, H)
-        by_band[..., hidden:] = 0
-        by_band[..., :hidden] = d_top.numpy().swapaxes(0, 1).reshape(bands, rows, 2, hidden)
-        by_band[-1, :, 0, :hidden] += d_final.numpy()[:, :hidden]
-        by_band[0, :, 1, :hidden] += d_final.numpy()[:, hidden:]
+        d_packed, d_states = _zeros(matrices[-1].stop, 3 * H), _by_band(d_top.numpy(), H)
+        d_finals = d_final.numpy().reshape(rows, 2, hidden)
         for layer in reversed(range(layers)):
             d_inputs = _zeros(*d_states.shape) if layer else _zeros(0, 0)
-            for sweep in (2 * layer, 2 * layer + 1):
-                weights, inputs, states, gates, direction = ctx.sweeps[sweep]
-                sweep_backward(
-                    weights, inputs, states, gates, direction, d_states, d_packed[matrices[sweep]], d_inputs
-                )
-            d_states = d_inputs
+            for direction in (0, 1):
+                sweep = 2 * layer + direction
+                gradients = d_states, d_finals[:, direction], d_packed[matrices[sweep]], d_inputs
+                sweep_backward(*ctx.sweeps[sweep], *gradients)
+            d_states, d_finals = d_inputs, d_finals[..., :0]
         parts = torch.from_numpy(d_packed.take(places)).split([shape.numel() for shape in ctx.shapes])
         return None, None, None, None, *map(Tensor.view, parts, ctx.shapes)
 

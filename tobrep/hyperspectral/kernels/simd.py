@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['LANES', 'LLVM_VECTOR', 'Vector', 'intrinsic', 'address', 'read', 'write', 'repeat', 'load', 'store', 'hint',
-           'prefetch', 'tanh', 'sigmoid', 'multiply_add', 'add_rows']
+           'prefetch', 'tanh', 'sigmoid', 'multiply_add']
 
 # %% ../../../nbs/hyperspectral/kernels/simd.ipynb #ccb3e117
 import operator
@@ -46,9 +46,10 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def address(context: Any, builder: Any, matrix_type: Any, matrix: Any, row: Any, column: Any) -> Any:
-    "Emit the address of `matrix[row, column]`."
+    "Emit the address of `matrix[row, column]`, where each row is contiguous."
     fields = context.make_array(matrix_type)(context, builder, matrix)
-    return cgutils.get_item_pointer(context, builder, matrix_type, fields, [row, column])
+    first = cgutils.get_item_pointer(context, builder, matrix_type, fields, [row, row.type(0)])
+    return builder.gep(first, [column])
 
 
 def read(builder: Any, pointer: Any) -> Any:
@@ -171,7 +172,8 @@ def _block(typing: Any, matrices: Any, row: Any, column: Any, height: Any, width
         with cgutils.for_range(builder, builder.extract_value(fields[right].shape, 0)) as k:
             vectors = {j: read(builder, at(right, k.index, j)) for j in columns}
             for i in rows:
-                factor = repeat(builder, builder.load(at(left, i, k.index)))
+                entry = cgutils.get_item_pointer(context, builder, matrices[left], fields[left], [i, k.index])
+                factor = repeat(builder, builder.load(entry))
                 for j in columns:
                     term = builder.fmul(factor, vectors[j], flags=["contract"])
                     builder.store(
@@ -184,18 +186,19 @@ def _block(typing: Any, matrices: Any, row: Any, column: Any, height: Any, width
     return types.void(matrices, types.intp, types.intp, height, width, types.intp), emit
 
 # %% ../../../nbs/hyperspectral/kernels/simd.ipynb #f4e0e4a3
-_TALL = LANES // 2
+_SUMS = 3 * LANES // 2  # the registers that hold sums
+_TALL_OF_THREE, _TALL_OF_TWO = _SUMS // 3, _SUMS // 2
 
 
-@compiled(inline="always")  # so that `width` is a constant
-def _tile(matrices: tuple[Floats, ...], width: int) -> None:
+@compiled(inline="always")  # so that `tall` and `width` are constants
+def _tile(matrices: tuple[Floats, ...], tall: int, width: int) -> None:
     (rows, columns), depth, fetched = matrices[0].shape, len(matrices[3]), 0
     for column in range(0, columns, width * LANES):
         row = 0
         while row < rows:
-            if row + _TALL <= rows:
-                _block(matrices, row, column, _TALL, width, fetched)
-                row += _TALL
+            if rows - row == tall or rows - row >= tall + 4:
+                _block(matrices, row, column, tall, width, fetched)
+                row += tall
             elif row + 4 <= rows:
                 _block(matrices, row, column, 4, width, fetched)
                 row += 4
@@ -210,18 +213,8 @@ def multiply_add(out: Floats, start: Floats, left: Floats, right: Floats, upcomi
     "Set `out = start + left @ right`. Except in `left`, rows must be contiguous and of whole vectors."
     matrices, vectors = (out, start, left, right, upcoming), out.shape[1] // LANES
     if vectors % 3 == 0:
-        _tile(matrices, 3)
+        _tile(matrices, _TALL_OF_THREE, 3)
     elif vectors % 2 == 0:
-        _tile(matrices, 2)
+        _tile(matrices, _TALL_OF_TWO, 2)
     else:
-        _tile(matrices, 1)
-
-# %% ../../../nbs/hyperspectral/kernels/simd.ipynb #821ccc89
-@compiled(_nrt=False)
-def add_rows(total: Floats, rows: Floats) -> None:
-    "Add all `rows` to the first row of `total`."
-    for column in range(0, rows.shape[1], LANES):
-        running = load(total, 0, column)
-        for row in range(len(rows)):
-            running = running + load(rows, row, column)
-        store(total, 0, column, running)
+        _tile(matrices, _TALL_OF_TWO, 1)
