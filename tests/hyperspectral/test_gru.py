@@ -12,7 +12,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from torch import nn
 
-from tobrep.hyperspectral.method.ae_birnn import _cpu_gru, run_gru, run_torch_gru
+from tobrep.hyperspectral.method.ae_birnn import _cpu_gru, read_and_attend, run_gru, run_torch_gru
 
 
 def seeded_gru(hidden, layers, random, gain=1.0):
@@ -22,16 +22,17 @@ def seeded_gru(hidden, layers, random, gain=1.0):
     return gru
 
 
-def outputs_and_gradients(run, gru, spectra):
-    states, final = run(gru, spectra)
-    random = np.random.default_rng(1)
-    loss = sum((part * torch.tensor(random.normal(size=part.shape))).sum() for part in (states, final))
-    return states.detach(), final.detach(), *torch.autograd.grad(loss, list(gru.parameters()))
+def outputs_and_gradients(gru, spectra):
+    random, found = np.random.default_rng(1), []
+    for parts in (run_gru(gru, spectra), [read_and_attend(gru, spectra)]):
+        loss = sum((part * torch.tensor(random.normal(size=part.shape))).sum() for part in parts)
+        found += [*(part.detach() for part in parts), *torch.autograd.grad(loss, list(gru.parameters()))]
+    return found
 
 
 def assert_agrees_with_torch(gru, spectra, tolerance=1e-5):
-    ours = outputs_and_gradients(run_gru, gru, spectra)
-    exact = outputs_and_gradients(run_torch_gru, copy.deepcopy(gru).double(), spectra.double())
+    ours = outputs_and_gradients(gru, spectra)
+    exact = outputs_and_gradients(copy.deepcopy(gru).double(), spectra.double())  # doubles go to torch's GRU
     for found, expected in zip(ours, exact, strict=True):
         size = max(expected.abs().max().item(), 0.1)
         torch.testing.assert_close(found.double(), expected, rtol=0, atol=tolerance * size)

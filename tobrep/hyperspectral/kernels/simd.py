@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['LANES', 'LLVM_VECTOR', 'Vector', 'intrinsic', 'address', 'read', 'write', 'repeat', 'load', 'store', 'hint',
-           'prefetch', 'tanh', 'sigmoid', 'multiply_add']
+           'prefetch', 'total', 'tanh', 'sigmoid', 'multiply_add']
 
 # %% ../../../nbs/hyperspectral/kernels/simd.ipynb #ccb3e117
 import operator
@@ -127,21 +127,44 @@ _define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
 _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a))
 _define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
 
+# %% ../../../nbs/hyperspectral/kernels/simd.ipynb #a4ad311e
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    "The sum of the lanes."
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (sums,), width = values, LANES
+        while width := width // 2:  # add the upper half to the lower
+            upper = ir.VectorType(ir.IntType(32), width)(list(range(width, 2 * width)))
+            lower = ir.VectorType(ir.IntType(32), width)(list(range(width)))
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, half) for half in (lower, upper)))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float32(_VECTOR), emit
+
 # %% ../../../nbs/hyperspectral/kernels/simd.ipynb #ac2b246f
+@register_jitable
+def _scaled_tanh(x: Vector, a: float) -> Vector:
+    "`a * tanh(a * x)`. The compiler folds `a` into the coefficients, so it costs nothing."
+    x = min(max(x, -9.0 / a), 9.0 / a)
+    s, b = x * x, a * a
+    above = 2.06612613e-5 * b**4 + s * (1.34198201e-8 * b**5)
+    above = b + s * (0.133839802 * b**2 + s * (3.498996e-3 * b**3 + s * above))
+    below = 3.29103825e-4 * b**3 + s * (7.80472866e-7 * b**4)
+    below = 1.0 + s * (0.467173017 * b + s * (2.58902061e-2 * b**2 + s * below))
+    return x * (above / below)
+
+
 @register_jitable
 def tanh(x: Vector) -> Vector:
     "The hyperbolic tangent of each lane."
-    x = min(max(x, -9.0), 9.0)
-    s = x * x
-    above = 1.0 + s * (0.133839802 + s * (3.498996e-3 + s * (2.06612613e-5 + s * 1.34198201e-8)))
-    below = 1.0 + s * (0.467173017 + s * (2.58902061e-2 + s * (3.29103825e-4 + s * 7.80472866e-7)))
-    return x * above / below
+    return _scaled_tanh(x, 1.0)
 
 
 @register_jitable
 def sigmoid(x: Vector) -> Vector:
     "The logistic function of each lane."
-    return 0.5 + 0.5 * tanh(0.5 * x)
+    return 0.5 + _scaled_tanh(x, 0.5)
 
 # %% ../../../nbs/hyperspectral/kernels/simd.ipynb #7f7c37a1
 _CACHE_LINE = 16  # floats
@@ -180,8 +203,8 @@ def _block(typing: Any, matrices: Any, row: Any, column: Any, height: Any, width
                         builder.fadd(builder.load(sums[i, j]), term, flags=["contract"]), sums[i, j]
                     )
             hint(builder, builder.gep(cursor, [builder.mul(k.index, pace)]))
-        for (i, j), total in sums.items():
-            write(builder, at(out, i, j), builder.load(total))
+        for (i, j), running in sums.items():
+            write(builder, at(out, i, j), builder.load(running))
 
     return types.void(matrices, types.intp, types.intp, height, width, types.intp), emit
 
