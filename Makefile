@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
 
-.PHONY: reports test lint export lab docs bench results overview scorecard baseline
+.PHONY: reports test lint export lab docs bench results article scorecard baseline
 
 reports: .venv/.installed  ## every table and figure: synthetic data, quick profile
 	$(BIN)/tobrep reproduce
@@ -39,13 +39,15 @@ bench: .venv/.installed  ## ours against the peers; keep the machine idle
 results: .venv/.installed  ## the committed results: the full profile on both data sources
 	$(BIN)/tobrep reproduce --profile full --data synthetic --out reports/synthetic
 	$(BIN)/tobrep reproduce --profile full --data public --out reports/public
-	$(MAKE) overview
+	$(MAKE) article
 
-overview: .venv/.installed  ## reports/README.md, from the committed claims
-	$(BIN)/python -c "from tobrep.replication.overview import write_overview; write_overview()"
+article: .venv/.installed  ## reports/README.md, its Chinese and offline versions, and the READMEs' findings
+	mkdir -p .cache
+	PATH="$(CURDIR)/$(BIN):$$PATH" papermill reports/notebooks/article.ipynb .cache/article.ipynb --log-output
 
 scorecard: .venv/.installed  ## reports/scorecard.md: fit beside the baselines on every public set
 	$(BIN)/python -c "from tobrep.scorecard import write_scorecard; write_scorecard()"
+	$(MAKE) article
 
 baseline: .venv/.installed  ## what CI compares with; say in the commit why a metric moved
 	for data in synthetic public; do \

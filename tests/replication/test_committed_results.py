@@ -1,4 +1,4 @@
-"""The committed results are whole, and the overview is made from them."""
+"""The committed results are whole."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,6 @@ import pytest
 
 from tobrep.core.paper import PAPERS
 from tobrep.replication.claims import STAND_INS, read_published
-from tobrep.replication.overview import overview_markdown, read_ledgers
 
 REPORTS = Path(__file__).parents[2] / "reports"
 
@@ -29,7 +28,3 @@ def test_every_table_figure_and_claim_is_there(paper, data):
     assert set(claims["claim"]) == set(read_published(paper)["claims"])
     if data == "synthetic":
         assert claims.loc[claims["kind"] == "method", ["low", "high"]].notna().all(axis=None)
-
-
-def test_the_overview_is_fresh():
-    assert (REPORTS / "README.md").read_text("utf-8") == overview_markdown(read_ledgers(REPORTS))

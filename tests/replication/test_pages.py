@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tobrep.core.paper import PAPERS
+from tobrep.replication.article import LANGUAGES
 from tobrep.replication.claims import STAND_INS, VERDICTS
 from tobrep.replication.pages import write_index, write_pages
 
@@ -84,3 +85,19 @@ def test_a_report_reads_well_on_a_phone(phone, site, data, paper):
     assert {site / data / "index.html", *(site / data / paper).glob("*.csv")} <= files
     assert phone.evaluate("""[...document.querySelectorAll('table')].slice(1)
         .every(table => table.previousElementSibling.querySelector('a[href$=".csv"]'))""")
+
+
+@pytest.mark.parametrize("mark", LANGUAGES.values())
+def test_the_article_reads_well_on_a_phone(phone, mark):
+    phone.goto((REPORTS / f"article{mark}.html").as_uri())
+    check_any_page(phone)
+    assert "**" not in phone.inner_text("body"), "Markdown's bold cannot end in a Chinese full stop"
+
+
+def test_no_words_run_off_the_plots_of_the_article(phone):
+    for plot in (REPORTS / "forest").glob("*.svg"):
+        phone.goto(plot.as_uri())
+        cut_off = phone.evaluate("""[...document.querySelectorAll('text')]
+            .filter(text => text.getBoundingClientRect().right > document.rootElement.width.baseVal.value)
+            .map(text => text.textContent)""")
+        assert cut_off == [], plot.name

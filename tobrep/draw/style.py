@@ -6,9 +6,11 @@
 __all__ = ['COLOURS', 'GREY', 'FALLBACK_FONTS', 'legible', 'Plot', 'subplots']
 
 # %% ../../nbs/draw/style.ipynb #09008fa6
-from io import BytesIO
+import warnings
+from io import BytesIO, StringIO
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
@@ -50,6 +52,15 @@ class Plot(Figure):
         buffer = BytesIO()
         self.savefig(buffer, format="png", dpi=100, metadata={"Software": None})
         return buffer.getvalue()
+
+    def svg(self) -> str:
+        "The picture with its words kept as text. The reader's browser draws them, so we need no font."
+        fonts = ["Arial", "Helvetica", "DejaVu Sans", *FALLBACK_FONTS]
+        style: Any = {"svg.fonttype": "none", "svg.hashsalt": "tobrep", "font.sans-serif": fonts}
+        with rc_context(style), warnings.catch_warnings(), StringIO() as buffer:
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            self.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+            return buffer.getvalue()
 
     def _repr_png_(self) -> bytes:
         return self.png()
