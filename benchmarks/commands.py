@@ -1,6 +1,6 @@
 """Time each command, and its Python function, on a small and a large input: `python benchmarks/commands.py`.
 
-The small inputs are those of `tobrep simulate`. The command's time includes starting Python.
+The small inputs are those of `tobrep simulate`. Each paper renews its own rows of `results.md`.
 """
 
 import os
@@ -18,6 +18,7 @@ import cv2
 import numpy as np
 import pandas as pd
 from harness import seconds
+from results import renew
 
 import tobrep
 from tobrep.core.paper import PAPERS
@@ -133,21 +134,22 @@ def command(words: list[str]) -> str:
     return f"{elapsed:.1f} s | {int(runs[0].stdout) / 1024:,.0f} MB"
 
 
+def rows_of(paper: str) -> Iterator[str]:
+    in_python = seconds(partial(tobrep.simulate, paper, paper))
+    yield f"`simulate` | | {in_python:.2f} s | {command(['simulate', paper, f'{paper}-2'])}"
+    for what, name, arguments, options in globals()[paper]():
+        options = {"output": "out.csv"} | options
+        in_python = seconds(partial(getattr(tobrep, name), *arguments, **options))
+        flags = [f"--{option.replace('_', '-')}={value}" for option, value in options.items()]
+        yield f"`{name}` | {what} | {in_python:.2f} s | {command([name, *arguments, *flags])}"
+
+
 warnings.simplefilter("ignore")
+os.environ["TOBREP_PRETRAINED"] = "no"
 with TemporaryDirectory() as workspace:
     os.chdir(workspace)
-    print("| Paper | Command | Input | In Python | As a command | Peak memory |\n|---|---|---|--:|--:|--:|")
-    print(f"| | `--help` | | | {command(['--help'])} |")
+    renew("Commands", "any", [f"`--help` | | | {command(['--help'])}"])
     for paper in sys.argv[1:] or PAPERS:
-        in_python = seconds(partial(tobrep.simulate, paper, paper))
-        print(
-            f"| {paper} | `simulate` | | {in_python:.2f} s | {command(['simulate', paper, f'{paper}-2'])} |"
-        )
-        for what, name, arguments, options in globals()[paper]():
-            options = {"output": "out.csv"} | options
-            in_python = seconds(partial(getattr(tobrep, name), *arguments, **options))
-            flags = [f"--{option.replace('_', '-')}={value}" for option, value in options.items()]
-            print(
-                f"| | `{name}` | {what} | {in_python:.2f} s | {command([name, *arguments, *flags])} |",
-                flush=True,
-            )
+        rows = list(rows_of(paper))
+        print(paper, *rows, sep="\n", flush=True)
+        renew("Commands", paper, rows)

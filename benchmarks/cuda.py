@@ -1,6 +1,11 @@
 """Check that the torch models give on CUDA what they give on the CPU, and time AE-BiRNN there.
 
 Run `python benchmarks/cuda.py` on a machine with an NVIDIA GPU.
+
+On an H100 80GB HBM3, with torch 2.11.0 and CUDA 13.0, 5,000 training steps of 108 x 512 took 38 s. Predicting
+640 x 640 spectra of 512 bands from host memory took 3.0 s, and the GPU's memory peaked at 3.6 GB. Predictions
+differed from the CPU's by at most 7e-6 points of moisture, with the same weights and also after 20 epochs on
+each device. Rounding differences can grow over a longer training.
 """
 
 import sys

@@ -1,4 +1,11 @@
-"""The seven image features of a 1280 x 720 frame, and the scan over 20 to 200 neurons."""
+"""The seven image features of a 1280 x 720 frame, and the scan over 20 to 200 neurons.
+
+The first race times the median filter, region growing and the features on one decoded frame. The peer does
+the same with SciPy and scikit-image, and grows its region on the same quarter-size copy.
+
+The scan has 360 training and 120 test rows. The peer computes the hidden layer once, and calls LAPACK's
+`gelsy` for each of the 181 sizes; we factor once. Both must predict the same classes at every size.
+"""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,9 @@
-"""Shen's 31 leaf features on a 1000 x 1330 cut-out, against SciPy and scikit-image."""
+"""Shen's 31 leaf features on a 1000 x 1330 cut-out, against SciPy and scikit-image.
+
+Both sides start from the photo and its mask in memory, and must agree to 1e-4. The peer crops to the leaf,
+converts only the leaf's pixels, converts them once, and works in float32. Decoding the file, finding the leaf
+and the `region_` descriptors are outside the race.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""Levenberg-Marquardt on Shen's 20-8-1 network, against torch-levenberg-marquardt."""
+"""Levenberg-Marquardt on Shen's 20-8-1 network, against torch-levenberg-marquardt.
+
+Both sides start from the same weights, in double precision, and their outputs must agree to 1e-4. The peer
+uses its Cholesky solver.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path

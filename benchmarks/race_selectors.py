@@ -1,4 +1,12 @@
-"""CARS and UVE on 155 spectra of 512 bands, against scikit-learn's PLS and, if it is installed, nirs4all."""
+"""CARS and UVE on 155 spectra of 512 bands, against scikit-learn's PLS and, if it is installed, nirs4all.
+
+Both take up to 10 components. CARS makes 50 runs. UVE fits 500 subsets, and then scores 512 band counts in
+four folds. The scikit-learn peer takes the same steps with the same random numbers, gets every component
+count from one fit, and must keep exactly the same bands.
+
+nirs4all is in no extra, since it brings some twenty packages: `pip install nirs4all`. Its rules differ, so
+there the check is that our bands' cross-validated error is at most 5 % above that of its bands.
+"""
 
 from collections.abc import Iterator, Sequence
 from importlib import import_module

@@ -1,4 +1,13 @@
-"""Strips on a 12-megapixel board, and the genetic search for a network's first weights."""
+"""Strips on a 12-megapixel board, and the genetic search for a network's first weights.
+
+The strips are timed from a decoded photo that the board fills, to each strip's area and perimeter. The peer
+runs the paper's grey steps in single precision, with its background estimated on a thumbnail. Ours also looks
+for the board, and uses all three channels. Areas must agree within 2 % plus 3 mm².
+
+The search runs ten seeds of 10 individuals and 100 generations, for the paper's 2-9-9 network on 280 stacked
+rows. PyGAD gets our fitness function, one call a generation, and our crossover and mutation as whole-array
+callbacks. The two draw different random numbers, so their mean final errors must agree within 15 %.
+"""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path

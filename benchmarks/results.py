@@ -1,0 +1,56 @@
+"""Write the measured rows to `results.md`, with the machine and the versions that gave them."""
+
+import platform
+import re
+from importlib.metadata import distributions
+from pathlib import Path
+
+import joblib
+from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
+
+PAGE = Path(__file__).resolve().with_name("results.md")
+INTRODUCTION = """# Measured results
+
+`make bench` writes this page. [Performance](../docs/performance.md) says how to run a part of it.
+"""
+TABLES = {
+    "Against the peers": """Each time is a median, with ours and the peer run in turn. \
+From one run to the next, a ratio moves by about a tenth.
+
+| Method | Work | Peer | Ours | Peer's | Ratio | Target | Note |
+|---|---|---|--:|--:|--:|--:|---|""",
+    "Commands": """Each is timed once, without pretrained features. \
+A command also starts Python and loads the libraries. Memory is the peak of its largest process.
+
+| Paper | Command | Input | In Python | As a command | Peak memory |
+|---|---|---|--:|--:|--:|""",
+}
+LIBRARIES = {"numba", "numpy", "opencv-python-headless", "pandas", "scikit-learn", "scipy", "torch"}
+PEERS = {"onnxruntime", "process-improve", "pygad", "scikit-image", "spectral", "torch-levenberg-marquardt"}
+PEERS |= {"nirs4all", "nirs4all-aom", "transformers"}
+
+
+def machine() -> str:
+    features = get_host_cpu_features()
+    vectors = "AVX-512" if features.get("avx512f") else "AVX2" if features.get("avx2") else platform.machine()
+    return f"Machine: {joblib.cpu_count()} cores of a {get_host_cpu_name()} ({vectors}), {platform.system()}."
+
+
+def versions() -> str:
+    installed = {package.name.lower().replace("_", "-"): package.version for package in distributions()}
+    used = [f"{name} {installed[name]}" for name in sorted(installed.keys() & (LIBRARIES | PEERS))]
+    return f"Versions: Python {platform.python_version()}, {', '.join(used)}."
+
+
+def renew(title: str, topic: str, rows: list[str]) -> None:
+    """Replace the rows of `topic` in one table. Rows that another machine measured are dropped."""
+    page = PAGE.read_text("utf-8") if PAGE.exists() else ""
+    sections = dict(re.findall(r"## (.*?)\n\n(.*?)\n(?=\n## |\Z)", page, re.DOTALL))
+    old = sections.get(title, "")
+    lines = old.partition("|---")[2].splitlines()[1:] if machine() in old else []
+    lines = [line for line in lines if not line.startswith(f"| {topic} |")]
+    lines += [f"| {topic} | {row} |" for row in rows]
+    lines.sort(key=lambda line: line.split("|")[1])
+    sections[title] = "\n".join([machine(), versions(), "", TABLES[title], *lines])
+    parts = [f"## {name}\n\n{sections[name]}\n" for name in TABLES if name in sections]
+    PAGE.write_text("\n".join([INTRODUCTION, *parts]), "utf-8")
