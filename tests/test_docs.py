@@ -110,9 +110,9 @@ def test_example(name, simulated, following_ends, tmp_path, monkeypatch):
 
 
 def test_every_paper_and_every_command_for_own_files_has_an_example():
-    shown = {tuple(code.split()[1:3]) for _, code in steps_in((ROOT / "docs/own-data.md").read_text("utf-8"))}
-    assert {("fit", paper) for paper in PAPERS} <= shown
-    assert set(COMMANDS) - {command for command, _ in shown} == {"reproduce", "diff"}
+    text = (ROOT / "docs/own-data.md").read_text("utf-8")
+    assert set(re.findall(r"(?m)^tobrep fit (\w+)", text)) == set(PAPERS)
+    assert set(COMMANDS) - set(re.findall(r"(?m)^tobrep (\w+)", text)) == {"reproduce", "diff"}
 
 
 @pytest.mark.parametrize("page", ["own-data", "commands"])
@@ -127,9 +127,10 @@ def test_both_languages_show_the_same(page):
 def test_every_command_and_option_is_documented(page):
     text = (ROOT / "docs" / page).read_text("utf-8")
     assert set(re.findall(r"(?m)^## ([a-z]+)$", text)) == set(COMMANDS)
-    options = {
-        flag for command in COMMANDS.values() for option in command.params for flag in option.opts
-    } | {"--help", "--version"}
+    options = {flag for command in COMMANDS.values() for option in command.params for flag in option.opts} | {
+        "--help",
+        "--version",
+    }
     assert set(re.findall(r"--[a-z][a-z-]*", text)) == {flag for flag in options if flag.startswith("--")}
 
 

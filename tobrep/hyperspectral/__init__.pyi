@@ -16,3 +16,4 @@ from .method.mean_spectrum import savitzky_golay as savitzky_golay
 from .job.measuring import mean_spectrum as mean_spectrum
 from .job.measuring import measure_cube as measure_cube
 from .method.uve_pca import UVE as UVE
+from .job.ensemble import SpectralEnsemble as SpectralEnsemble

@@ -7,3 +7,4 @@ from .kernel import KernelRegressor as KernelRegressor
 from .ridge import RidgeClassifier as RidgeClassifier
 from .ridge import RidgeRegressor as RidgeRegressor
 from .statistics import StepwiseRegressor as StepwiseRegressor
+from .response_surface import ResponseSurface as ResponseSurface
