@@ -67,14 +67,14 @@ def weights_of(network: nn.Module) -> dict[str, Floats]:
     return {name: np.array(tensor.numpy(force=True)) for name, tensor in network.named_parameters()}
 
 # %% ../../nbs/learn/training.ipynb #a6d4b18c
-_GPU_PIECE_FACTOR = 16
+_GPU_PIECE_FACTOR = 24
 _QUEUED_PIECES = 512  # a pool queues all that it is given, and a map has tens of thousands of pieces
 
 
 def _pieces(n_rows: int, piece_rows: int, device: torch.device) -> list[slice]:
     "As few pieces as `piece_rows` allows, of about equal size."
     count = math.ceil(n_rows / (piece_rows * (1 if device.type == "cpu" else _GPU_PIECE_FACTOR)))
-    size = 4 * math.ceil(n_rows / count / 4)  # compiled products take rows four at a time
+    size = 2 * math.ceil(n_rows / count / 2)  # compiled products are slow on an odd row
     return [slice(first, first + size) for first in range(0, n_rows, size)]
 
 

@@ -264,8 +264,9 @@ class _CompiledGRU(torch.autograd.Function):
         for layer in reversed(range(layers)):
             d_inputs = _zeros(*d_states.shape) if layer else scratch(0, 0)
             for sweep in (2 * layer, 2 * layer + 1):
-                arguments = *ctx.sweeps[sweep], d_states, d_packed[matrices[sweep]], d_inputs
-                sweep_backward(*arguments)
+                weights, inputs, states, gates, direction = ctx.sweeps[sweep]
+                d_weights = d_packed[matrices[sweep]]
+                sweep_backward(weights, inputs, states, gates, direction, d_states, d_weights, d_inputs)
             d_states = d_inputs
         parts = torch.from_numpy(d_packed.take(places)).split([shape.numel() for shape in ctx.shapes])
         return None, None, None, None, None, *map(Tensor.view, parts, ctx.shapes)

@@ -225,6 +225,9 @@ def _tile(matrices: tuple[Floats, ...], tall: int, width: int) -> None:
             elif row + 4 <= rows:
                 _block(matrices, row, column, 4, width, fetched)
                 row += 4
+            elif row + 2 <= rows:
+                _block(matrices, row, column, 2, width, fetched)
+                row += 2
             else:
                 _block(matrices, row, column, 1, width, fetched)
                 row += 1

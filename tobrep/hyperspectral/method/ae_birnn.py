@@ -118,6 +118,10 @@ class RecurrentNetwork(nn.Module):
         return (pooled * self.head.weight).sum(dim=1) + self.head.bias
 
 # %% ../../../nbs/hyperspectral/method/04_ae_birnn.ipynb #7cc4b3c5
+_PIECE_STATES = 5 * 2**17  # a piece then takes 26 MB, which the allocator keeps for the next one
+_SMALL_ROW = 2**11  # with no more states in a row, a batch is too little work to split between threads
+
+
 class AEBiRNN(NetworkRegressor):
     "Wei's attention-enhanced bidirectional GRU; `pooling='last'` gives the plain BiRNN."
 
@@ -141,9 +145,10 @@ class AEBiRNN(NetworkRegressor):
         return RecurrentNetwork(self.hidden_size, self.num_layers, self.pooling)
 
     def _piece_rows(self) -> int:
-        "The rows that one thread takes at a time. More rows spread a piece's fixed cost, but need more memory."
+        "The rows that one thread takes through the network at a time."
         states_per_row = self.n_features_in_ * self.hidden_size * self.num_layers
-        return int(np.clip(5100 / np.sqrt(states_per_row), 8, 128))  # 28 at the paper's size
+        most = 128 if states_per_row <= _SMALL_ROW else 64
+        return int(np.clip(_PIECE_STATES // states_per_row, 8, most))
 
     def attention(self, X: ArrayLike) -> Floats:
         "The weight that each spectrum gives to each band; a row sums to 1."
