@@ -11,6 +11,8 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tobrep.core.errors import InputError
@@ -321,6 +323,13 @@ def test_appended_rows_are_those_of_a_written_table(tmp_path):
     table = pd.DataFrame({"file": ["=a", "b,c"], "x": [0.1, np.nan]})
     write_table(table, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "file,x\n" + text_rows(table)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.floats()))
+def test_a_float_is_written_as_python_writes_it(values):
+    expected = "".join(f"{'' if value != value else value}\n" for value in values)
+    assert text_rows(pd.DataFrame({"x": np.array(values, float)})) == expected
 
 
 DATE_FORMS = [

@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import orjson
 import pandas as pd
 
 from ..core.errors import InputError
@@ -58,6 +59,7 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 # %% ../../nbs/io/writing.ipynb #81483bf5
 _NEEDS_QUOTES = re.compile(r'[",;|，\t\r\n]')
+_DATE_CHARACTERS = b"0123456789:/. T+-"
 
 
 def _field(value: object) -> str:
@@ -69,13 +71,13 @@ def _field(value: object) -> str:
 
 def _are_dates(texts: np.ndarray[Any, Any]) -> bool:
     "Whether all of `texts` are like 2024-02-13 14:05, and so need no care. One search serves a long log."
-    joined = "\0" + "\0".join(texts.tolist())
-    return not re.search(r"[^0-9:/. T+\x00-]", joined) and not re.search(r"\x00[^0-9]", joined)
+    joined = ("\0" + "\0".join(texts.tolist())).encode(errors="replace")
+    return len(joined.translate(None, _DATE_CHARACTERS)) == len(texts) and not re.search(b"\0[^0-9]", joined)
 
 
 def _prepared(cells: pd.Series) -> np.ndarray[Any, Any]:
     "A column as numbers, or as finished fields. Each distinct text is looked at once."
-    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
         return np.asarray(cells)
     if cells.dtype.kind == "M":
         return np.asarray(cells.astype("str").fillna(""), object)
@@ -86,11 +88,22 @@ def _prepared(cells: pd.Series) -> np.ndarray[Any, Any]:
 
 
 def _fields(values: np.ndarray[Any, Any]) -> list[str]:
-    if values.dtype == object:
-        return list(values)
-    fields = list(map(str, values if values.dtype == np.float32 else values.tolist()))
-    for gap in np.flatnonzero(np.isnan(values)):
-        fields[gap] = ""
+    if values.dtype == object or not len(values):
+        return list(values.tolist())
+    if values.dtype != float:
+        fields, others = (
+            list(map(str, values if values.dtype.kind == "f" else values.tolist())),
+            np.isnan(values),
+        )
+    else:
+        text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+        # JSON has no infinity, and writes exponents in another way.
+        fields, others = (
+            text[1:-1].split(","),
+            ~np.isfinite(values) | ((np.abs(values) < 1e-4) & (values != 0)),
+        )
+    for place, value in zip(np.flatnonzero(others).tolist(), values[others].tolist(), strict=True):
+        fields[place] = str(value) if value == value else ""
     return fields
 
 
@@ -107,7 +120,7 @@ def text_rows(table: pd.DataFrame, separator: str = ",") -> str:
 def _write_text(table: pd.DataFrame, path: Path, separator: str) -> None:
     header = separator.join(map(_field, table.columns))
     columns = [_prepared(cells) for _, cells in table.items()]
-    texts = [header, *("".join(cells) for cells in columns if cells.dtype == object)]
+    texts = [header, *("".join(cells.tolist()) for cells in columns if cells.dtype == object)]
     encoding = "ascii" if all(map(str.isascii, texts)) else "utf-8-sig"
     step = max(100, 200_000 // max(len(columns), 1))
     with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:

@@ -4,13 +4,13 @@
 
 # %% auto #0
 __all__ = ['N_SCALARS', 'SMALLEST_NOISE', 'MOST_TUNED', 'STRETCH', 'MOST_DEAD_TIMES', 'Hyperparameters', 'closeness',
-           'drift_covariances', 'decay', 'stretches', 'tune', 'helpful_columns']
+           'drift_covariances', 'stretches', 'tune', 'helpful_columns']
 
 # %% ../../nbs/learn/drift.ipynb #5ff351b5
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cholesky, lapack, solve_triangular
+from scipy.linalg import cholesky, lapack, solve_triangular
 
 from ..core.arrays import Floats, Ints
 
@@ -59,62 +59,78 @@ SMALLEST_NOISE = 1e-7  # keeps K invertible where the target is an exact functio
 def closeness(first: Floats, second: Floats) -> Floats:
     "exp(−distance² / 2) between each row of `first` and each row of `second`."
     exponents = first @ second.T
-    exponents -= np.einsum("ij,ij->i", first, first)[:, None] / 2
-    exponents -= np.einsum("ij,ij->i", second, second) / 2
-    return np.asarray(np.exp(exponents, out=exponents))
+    halves = np.full(first.shape[1], 0.5)
+    exponents -= (first**2 @ halves)[:, None]
+    exponents -= second**2 @ halves
+    return np.asarray(np.exp(exponents, exponents))
 
 
-def drift_covariances(values: Hyperparameters, linear: Floats, apart: Floats) -> list[Floats]:
-    "Those of the drifting gains, the slow drift and the smooth disturbance, given L and Δ."
-    swing = apart / values.smooth_time
-    return [
-        values.gains * linear * decay(apart / values.gains_time),
-        values.slow * decay(apart / values.slow_time),
-        values.smooth * (1 + swing) * decay(swing),
-    ]
+def drift_covariances(values: Hyperparameters, apart: Floats) -> tuple[Floats, Floats, Floats]:
+    "At each Δ: that of the drifting gains per unit of L, of the slow drift, and of the smooth disturbance."
+
+    def decay(time: float) -> Floats:  # kept clear of the tiny numbers that processors are slow with
+        return np.asarray(np.exp(-np.minimum(apart / time, 40)))
+
+    return (
+        values.gains * decay(values.gains_time),
+        values.slow * decay(values.slow_time),
+        values.smooth * (1 + apart / values.smooth_time) * decay(values.smooth_time),
+    )
 
 
-def _covariances(values: Hyperparameters, X: Floats, apart: Floats) -> list[Floats]:
-    "Their sum K among the rows of `X`; then those of the curved part and the three drifts."
-    linear, stretched = (X * values.linear_weights) @ X.T, X * np.sqrt(values.curved_weights)
-    parts = [values.curved * closeness(stretched, stretched), *drift_covariances(values, linear, apart)]
-    K = sum(parts, 1 + linear)
+def _distances(steps: Floats) -> tuple[Floats, Ints]:
+    "The distinct values of Δ, and for each pair of rows the place of its own among them."
+    return np.unique(np.abs(steps[:, None] - steps), return_inverse=True)
+
+
+def _covariances(values: Hyperparameters, X: Floats, apart: Floats, pairs: Ints) -> tuple[Floats, ...]:
+    "Their sum K among the rows of `X`; then L, the factor on L, and the curved part."
+    gains, slow, smooth = drift_covariances(values, apart)
+    weighted, stretched = X * np.sqrt(values.linear_weights), X * np.sqrt(values.curved_weights)
+    linear, factor = weighted @ weighted.T, (1 + gains)[pairs]
+    curved = values.curved * closeness(stretched, stretched)
+    K = linear * factor + curved + (1 + slow + smooth)[pairs]
     K[np.diag_indices_from(K)] += values.noise + SMALLEST_NOISE * K.diagonal()
-    return [K, *parts]
-
-
-def decay(exponents: Floats) -> Floats:
-    "exp(−exponents), kept clear of the tiny numbers that processors are slow with."
-    return np.asarray(np.exp(-np.minimum(exponents, 40)))
+    return K, linear, factor, curved
 
 # %% ../../nbs/learn/drift.ipynb #05afc184
-def _misfit(logarithms: Floats, n_windows: int, X: Floats, apart: Floats, y: Floats) -> tuple[float, Floats]:
+def _misfit(
+    logarithms: Floats, n_windows: int, X: Floats, y: Floats, apart: Floats, pairs: Ints
+) -> tuple[float, Floats]:
     "The negative log-likelihood, without its constant, and its gradient."
     values = _from_logarithms(logarithms, n_windows)
-    K, curved, gains, slow, smooth = _covariances(values, X, apart)
-    root, _ = cho_factor(K, lower=True, check_finite=False)
-    inverse = np.tril(lapack.dpotri(root, lower=1)[0])
-    inverse += np.tril(inverse, -1).T
-    solved = inverse @ y
-    W = (inverse - np.outer(solved, solved)) / 2
+    K, linear, factor, curved = _covariances(values, X, apart, pairs)
+    root = cholesky(K.T, lower=True, overwrite_a=True, check_finite=False)
+    half = lapack.dpotri(root, lower=1)[0]  # the lower triangle of the inverse
+    W = half.T + half
+    W[np.diag_indices_from(W)] /= 2
+    solved = W @ y
+    W -= np.outer(solved, solved)
+    W /= 2
 
-    by_size = [values.noise * np.trace(W), *(np.vdot(W, part) for part in (curved, gains, slow, smooth))]
-    W_apart = W * apart
-    by_time = [
-        np.vdot(W_apart, gains) / values.gains_time,
-        np.vdot(W_apart, slow) / values.slow_time,
-        np.vdot(W_apart * apart / (apart + values.smooth_time), smooth) / values.smooth_time,
+    W_apart, W_gains = (np.bincount(pairs.ravel(), part.ravel()) for part in (W, W * linear))  # sums by Δ
+    gains, slow, smooth = drift_covariances(values, apart)
+    by_size = [
+        values.noise * np.trace(W),
+        np.vdot(W, curved),
+        W_gains @ gains,
+        W_apart @ slow,
+        W_apart @ smooth,
     ]
-    W_linear, W_curved = W * (1 + values.gains * decay(apart / values.gains_time)), W * curved
+    by_time = [
+        W_gains @ (gains * apart) / values.gains_time,
+        W_apart @ (slow * apart) / values.slow_time,
+        W_apart @ (smooth * apart**2 / (apart + values.smooth_time)) / values.smooth_time,
+    ]
+    W_linear, W_curved = W * factor, W * curved
     by_column = [
         values.linear_weights * (W_linear @ X * X).sum(axis=0),
         values.curved_weights * ((W_curved @ X * X).sum(axis=0) - W_curved.sum(axis=0) @ X**2),
     ]
     grids = [slopes.reshape(n_windows, -1) for slopes in by_column]
     by_factor = [np.r_[grid.sum(), grid.sum(axis=1), grid.sum(axis=0)] for grid in grids]
-    return float(y @ solved / 2 + np.log(root.diagonal()).sum()), np.concatenate(
-        [by_size, by_time, *by_factor]
-    )
+    misfit = float(y @ solved / 2 + np.log(root.diagonal()).sum())
+    return misfit, np.concatenate([by_size, by_time, *by_factor])
 
 # %% ../../nbs/learn/drift.ipynb #e54e1c33
 MOST_TUNED, STRETCH = 480, 8  # lab values
@@ -133,10 +149,10 @@ def tune(X: Floats, y: Floats, steps: Floats, n_windows: int) -> Hyperparameters
     from scipy.optimize import minimize  # slow to import, and of no use to `predict`
 
     centres, spreads = _prior(n_windows, X.shape[1] // n_windows, len(y), float(np.median(np.diff(steps))))
-    apart = np.abs(steps[:, None] - steps)
+    distances = _distances(steps)
 
     def objective(z: Floats) -> tuple[float, Floats]:
-        misfit, gradient = _misfit(centres + spreads * z, n_windows, X, apart, y)
+        misfit, gradient = _misfit(centres + spreads * z, n_windows, X, y, *distances)
         return misfit + float(z @ z) / 2, gradient * spreads + z
 
     bounds = [(-12.0, 4.0)] * len(centres)  # in the prior's standard deviations: a part may vanish
@@ -152,7 +168,7 @@ def helpful_columns(
     values: Hyperparameters, X: Floats, y: Floats, steps: Floats, offered: Floats
 ) -> list[int]:
     "Those of the `offered` columns that clearly explain what `X` and the drifts leave of `y`."
-    K = _covariances(values, X, np.abs(steps[:, None] - steps))[0]
+    K = _covariances(values, X, *_distances(steps))[0]
     white = solve_triangular(cholesky(K, lower=True), np.c_[offered, y], lower=True)
     chosen: list[int] = []
     while len(chosen) < MOST_DEAD_TIMES:

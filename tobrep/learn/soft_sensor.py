@@ -125,8 +125,8 @@ def _posterior(
     "The mean of the weights of `basis`, and a square root of their covariance."
     precision, pull = np.eye(basis.shape[1]), np.zeros(basis.shape[1])
     for rows in np.array_split(np.arange(len(y)), -(-len(y) // 400)):  # blocks, taken as independent
-        apart = np.abs(steps[rows, None] - steps[rows])
-        K = sum(drift_covariances(values, gains[rows] @ gains[rows].T, apart), noise * np.eye(len(rows)))
+        fading, slow, smooth = drift_covariances(values, np.abs(steps[rows, None] - steps[rows]))
+        K = fading * (gains[rows] @ gains[rows].T) + slow + smooth + noise * np.eye(len(rows))
         white = solve_triangular(cholesky(K, lower=True), np.c_[basis[rows], y[rows]], lower=True)
         precision += white[:, :-1].T @ white[:, :-1]
         pull += white[:, :-1].T @ white[:, -1]
