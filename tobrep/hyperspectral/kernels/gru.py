@@ -74,16 +74,15 @@ def _forward(
             xW, b, inputs[first : first + rows], weights[H:-2], inputs[max(first + ahead, 0) :][:rows]
         )
         multiply_add(hU, c, h[:rows, half : half + H], weights[:H], gates[max(first + ahead, 0) :][:rows])
-        for j in range(0, H, LANES):
-            j3, j4 = 3 * j, 4 * j
-            for i in range(rows):
-                r = sigmoid(load(xW, i, j3 + _R) + load(hU, i, j3 + _R))
-                z = sigmoid(load(xW, i, j3 + _Z) + load(hU, i, j3 + _Z))
-                store(kept, i, j4 + _R, r)
-                store(kept, i, j4 + _Z, z)
-        for j in range(0, H, LANES):  # a loop of its own, so that each loop's constants fit in registers
-            j3, j4 = 3 * j, 4 * j
-            for i in range(rows):
+        for i in range(rows):
+            for j in range(0, H, LANES):
+                for gate in (_R, _Z):
+                    store(
+                        kept, i, 4 * j + gate, sigmoid(load(xW, i, 3 * j + gate) + load(hU, i, 3 * j + gate))
+                    )
+        for i in range(rows):  # a loop of its own, as the processor overlaps short chains better
+            for j in range(0, H, LANES):
+                j3, j4 = 3 * j, 4 * j
                 r, z, u = load(kept, i, j4 + _R), load(kept, i, j4 + _Z), load(hU, i, j3 + _N)
                 n = tanh(load(xW, i, j3 + _N) + r * u)
                 store(new, i, half + j, n + z * (load(h, i, half + j) - n))
@@ -101,12 +100,16 @@ def sweep_forward(weights: Floats, inputs: Floats, states: Floats, gates: Floats
 
 # %% ../../../nbs/hyperspectral/kernels/gru.ipynb #3d73d05f
 @register_jitable(_nrt=False, forceinline=True)
-def _store_gates(matrix: Floats, row: int, unit: int, r: Vector, z: Vector, n: Vector) -> None:
-    store(matrix, row, 3 * unit + _R, r)
-    store(matrix, row, 3 * unit + _Z, z)
-    store(matrix, row, 3 * unit + _N, n)
+def _note_deltas(
+    deltas: Floats, row: int, d_biases: Floats, bias: int, column: int, vectors: tuple[Vector, ...]
+) -> None:
+    "Store the three gates' `vectors` in a row of `deltas`, and add them to the gradient of one bias."
+    for gate in range(3):
+        j = column + gate * LANES
+        store(deltas, row, j, vectors[gate])
+        store(d_biases, bias, j, load(d_biases, bias, j) + vectors[gate])
 
-
+# %% ../../../nbs/hyperspectral/kernels/gru.ipynb #64c6c5fc
 @compiled(_nrt=False)
 def _backward(
     transposed: Floats,
@@ -129,12 +132,9 @@ def _backward(
         h, kept, above = states[first + before :], gates[first:], from_above[first:]
         for step in range(0, size, rows):
             band = step if direction else size - rows - step
-            for j in range(0, H, LANES):
-                j_r, j_z, j_n, j4 = 3 * j + _R, 3 * j + _Z, 3 * j + _N, 4 * j
-                sum_r, sum_z = load(d_biases, 0, j_r), load(d_biases, 0, j_z)
-                sum_u, sum_n = load(d_biases, 0, j_n), load(d_biases, 1, j_n)
-                for row in range(rows):
-                    i = band + row
+            for row in range(rows):
+                for j in range(0, H, LANES):
+                    i, j4 = band + row, 4 * j
                     g = load(above, i, half + j) + load(carried, row, j) + 1e-18 - 1e-18
                     r, z, n = load(kept, i, j4 + _R), load(kept, i, j4 + _Z), load(kept, i, j4 + _N)
                     d_n = (g - g * z) * (1.0 - n * n)
@@ -142,13 +142,10 @@ def _backward(
                     d_u = d_n * r
                     d_r = d_u * ((1.0 - r) * load(kept, i, j4 + _U))
                     store(carried, row, j, g * z)
-                    _store_gates(delta_x, i, j, d_r, d_z, d_n)
-                    _store_gates(delta_h, i, j, d_r, d_z, d_u)
-                    sum_r, sum_z, sum_u, sum_n = sum_r + d_r, sum_z + d_z, sum_u + d_u, sum_n + d_n
+                    _note_deltas(delta_h, i, d_biases, 0, 3 * j, (d_r, d_z, d_u))
+                    _note_deltas(delta_x, i, d_biases, 1, 3 * j, (d_r, d_z, d_n))
                     prefetch(above, i + ahead, half + j)
                     prefetch(h, i + ahead, half + j)
-                _store_gates(d_biases, 0, j, sum_r, sum_z, sum_u)
-                _store_gates(d_biases, 1, j, sum_r, sum_z, sum_n)
             upcoming = gates[max(first + band + 2 * ahead, 0) :][:rows]
             multiply_add(carried, carried, delta_h[band : band + rows], transposed[:, :H], upcoming)
         x, d_x = inputs[first : first + size], d_inputs[first : first + size]
