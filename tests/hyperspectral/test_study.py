@@ -8,18 +8,20 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tobrep.core.errors import InputError
 from tobrep.core.parallel import workers
 from tobrep.core.settings import load_settings
-from tobrep.evaluate.loop import evaluate
-from tobrep.evaluate.protocols import held_out_groups
-from tobrep.evaluate.scores import r_squared, rmse
+from tobrep.evaluate.scores import r_squared
+from tobrep.hyperspectral.method.cars import CARS
 from tobrep.hyperspectral.method.pls import TunedPLS
+from tobrep.hyperspectral.method.uve_pca import UVE, PCALoadings
 from tobrep.hyperspectral.simulator.laboratory import Camera, drying_trial, line_trial, write_scenes
-from tobrep.hyperspectral.study import audit, controls, experiments, line
+from tobrep.hyperspectral.study import audit, line, models, trials
 from tobrep.hyperspectral.study.data import load, read_leaves
-from tobrep.hyperspectral.study.experiments import first_split, select_bands
 from tobrep.replication.claims import read_published
 
-SMALL = {"bands": 16, "cube_size": 12, "hidden_size": 8, "epochs": 40, "learning_rate": 0.01}
-SETTINGS = load_settings("hyperspectral", overrides=SMALL).but(control_seeds=1, variation_levels=[])
+SMALL = {"bands": 16, "cube_size": 12, "hidden_size": 8, "epochs": 20, "learning_rate": 0.02}
+SETTINGS = load_settings("hyperspectral", overrides=SMALL).but(lenet_epochs=20, mlp_epochs=20)
+READINGS = {name: models.Reading(name, "spectrum, band") for name in models.regressors(SETTINGS)}
+SELECTORS = {"CARS": CARS(n_runs=10), "PCA": PCALoadings(per_component=2), "UVE": UVE(n_subsets=20)}
+MODELS = models.paper_models(SETTINGS, READINGS, SELECTORS)
 
 
 @pytest.fixture(scope="module")
@@ -28,36 +30,44 @@ def spectra():
         yield load(SETTINGS)
 
 
-def held_out_scores(spectra):
-    results = {
-        "split": experiments.compare_models(spectra, SETTINGS, "held-out").results,
-        "controls": controls.run_controls(spectra, SETTINGS),
-    }
-    return pd.Series(
-        {
-            (table, name): result.scores(name, r_squared).mean()
-            for table, result in results.items()
-            for name in result.runs
-        }
-    )
+def first_fold(spectra, chosen):
+    return models.held_out_folds(spectra, SETTINGS).run(chosen, seeds=[0])
 
 
 def test_shuffled_labels_fall_to_chance(spectra):
     shuffled = replace(spectra, moisture=np.random.default_rng(0).permutation(spectra.moisture))
-    chance = held_out_scores(shuffled)
-    assert len(chance) > 15
+    results = first_fold(shuffled, MODELS | models.controls(SETTINGS, READINGS))
+    chance = pd.Series({name: results.scores(name, r_squared).item() for name in results.runs})
+    assert len(chance) == 13
     assert (chance < 0.1).all(), chance
-    assert held_out_scores(spectra).max() > 0.8
+    assert first_fold(spectra, {"PLSR": MODELS["PLSR"]}).scores("PLSR", r_squared) > 0.8
 
 
-def test_band_selection_never_sees_the_validation_rows(spectra):
-    [(_, test)] = first_split(spectra, SETTINGS, "held-out").given
+def test_nothing_is_learned_from_the_held_out_rows(spectra):
+    test = models.held_out_folds(spectra, SETTINGS).split(155, 0).test
     spoiled = replace(spectra, moisture=spectra.moisture.copy(), reflectance=spectra.reflectance.copy())
-    spoiled.moisture[test], spoiled.reflectance[test] = 99, 1
-    ours, theirs = (select_bands(data, SETTINGS, "held-out") for data in (spectra, spoiled))
-    assert_array_equal(ours["CARS"].errors_, theirs["CARS"].errors_)
-    assert_array_equal(ours["UVE"].stability_, theirs["UVE"].stability_)
-    assert_array_equal(ours["PCA"].loadings_, theirs["PCA"].loadings_)
+    spoiled.moisture[test] += 99
+    spoiled.reflectance[test] = spoiled.reflectance[test, ::-1]
+    chosen = {name: MODELS[f"{name}+BiRNN"] for name in SELECTORS}
+    ours, theirs = (first_fold(data, chosen) for data in (spectra, spoiled))
+    for name in chosen:
+        assert_array_equal(*(run.runs[name][0].fitted[0].predict(spectra.smoothed) for run in (ours, theirs)))
+
+
+def test_a_set_counts_only_if_a_model_beats_the_mean(spectra):
+    settings, chosen = (
+        SETTINGS.but(data="public"),
+        {name: MODELS[name] for name in ("PLSR", "tuned PLS", "mean")},
+    )
+    noise = replace(spectra, reflectance=np.random.default_rng(0).random(spectra.reflectance.shape))
+    sets = {
+        name: models.held_out_folds(data, settings)
+        for name, data in {"easy": spectra, "noise": noise}.items()
+    }
+    studies = trials.run_studies(sets, settings, chosen)
+    pooled = trials.gain_evidence(studies, settings, "tuned PLS", "PLSR")
+    assert pooled.values.tolist() == [studies["easy"].gain("tuned PLS", "PLSR").value]
+    assert trials.gain_evidence({"noise": studies["noise"]}, settings, "tuned PLS", "PLSR") is None
 
 
 def as_table(spectra):
@@ -92,21 +102,26 @@ def test_a_folder_of_cubes_feeds_the_line_trial(tmp_path):
 
 
 def test_the_public_leaves(public):
-    raw, leaves = pd.read_csv(public("leaf-spectra/ely_plsr_data.csv")), read_leaves(SETTINGS.but(bands=512))
-    assert (leaves.reflectance.shape, len(set(leaves.samples))) == ((178, 512), 8)
-    assert_allclose(100 * leaves.reflectance[:, [0, -1]], raw[["Wave_873", "Wave_1720"]])
-    assert_allclose(leaves.moisture, 100 * raw["H20_g_m2"] / (raw["H20_g_m2"] + raw["LMA_g_m2"]))
-    models = {name: experiments.quick_models(SETTINGS)[name] for name in ("tuned PLS", "PLSR", "mean")}
-    results = evaluate(
-        experiments.dataset(leaves, "held-out"), models, held_out_groups(leaves.samples, 8), [0]
+    raw, leaves = (
+        pd.read_csv(public("leaf-spectra/ely_plsr_data.csv")),
+        read_leaves(SETTINGS.but(public_bands=512)),
     )
-    tuned, fixed, mean = (results.scores(name, rmse).item() for name in models)
+    assert (leaves.reflectance.shape, len(set(leaves.samples))) == ((178, 512), 8)
+    assert_allclose(100 * leaves.reflectance[:, [0, -1]], raw[["Wave_873", "Wave_1720"]], rtol=1e-4)
+    assert_allclose(leaves.moisture, 100 * raw["H20_g_m2"] / (raw["H20_g_m2"] + raw["LMA_g_m2"]))
+    chosen = {
+        name: models.model_for(models.Reading(name, "band"), SETTINGS) for name in ("tuned PLS", "PLSR")
+    }
+    sets = {"leaves": models.held_out_folds(leaves, SETTINGS.but(folds=8, training_rows=178))}
+    studies = trials.run_studies(sets, SETTINGS.but(trial_bands=512), chosen | {"mean": MODELS["mean"]})
+    tuned, fixed, mean = trials.set_errors(studies).loc["leaves"]
     assert tuned < fixed < mean
 
 
 def test_the_published_gains_are_those_of_the_published_tables():
     published = read_published("hyperspectral")
     error = {name: 100 * row[2] for name, row in published["values"]["models"].items()}
-    assert published["claims"]["2a"].published == pytest.approx(error["BiRNN"] - error["AE-BiRNN"])
+    saved = 100 * np.log(error["BiRNN"] / error["AE-BiRNN"])
+    assert published["claims"]["2a"].published == pytest.approx(saved, abs=0.05)
     spreads = audit.implied_spreads(published["values"]["models"])["implied SD"]
     assert_allclose(spreads[["RF", "MLP"]], [2.831 / 0.2597**0.5, 1.765 / 0.0841**0.5])

@@ -34,7 +34,6 @@ class HyperspectralSettings(Settings):
     validation_share: float
     hidden_size: int
     num_layers: int
-    selector_components: int
     cars_runs: int
     moisture_band: list[float]
     map_colours: str
@@ -43,6 +42,7 @@ class HyperspectralSettings(Settings):
     variation: float
     noise: float
     bands: int
+    public_bands: int
     cube_size: int
     map_size: int
     line_size: int
@@ -50,12 +50,24 @@ class HyperspectralSettings(Settings):
     epochs: int
     lenet_epochs: int
     mlp_epochs: int
-    bands_per_component: int
     uve_subsets: int
-    control_bands: int
-    control_seeds: int
+    full_trials: int
+    scalings: list[str]
+    heads: list[str]
+    selector_sizes: list[int]
+    pilots: int
+    selector_pilots: int
+    pilot_speed_up: int
+    trials: int
+    trial_bands: int
+    speed_up: int
+    test_images: int
+    schedule_trials: int
     variation_levels: list[float]
-    repeats: int
+    sensitivity_trials: int
+    pooled_sets: list[str]
+    folds: int
+    training_rows: int
 
 # %% ../../nbs/hyperspectral/paper.ipynb #f8ce7bd6
 @dataclass(frozen=True)

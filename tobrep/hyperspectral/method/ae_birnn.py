@@ -98,14 +98,16 @@ def read_and_attend(gru: nn.GRU, spectra: Tensor) -> Tensor:
 
 # %% ../../../nbs/hyperspectral/method/04_ae_birnn.ipynb #f70a51f6
 class RecurrentNetwork(nn.Module):
-    "A bidirectional GRU over the bands, a pooling of its states, and a linear head."
+    "A bidirectional GRU over the bands, a pooling of its states, and a fully connected head."
 
-    def __init__(self, hidden_size: int, num_layers: int, pooling: str) -> None:
+    def __init__(self, hidden_size: int, num_layers: int, pooling: str, head: str = "linear") -> None:
         super().__init__()
         if hidden_size < 1 or num_layers < 1:
             raise InputError("hidden_size and num_layers must be 1 or more.")
         self.pooling = check_name(pooling, ("attention", "last", "mean"), "pooling")
         self.gru = nn.GRU(1, int(hidden_size), int(num_layers), bidirectional=True)
+        has_layer = check_name(head, ("linear", "relu"), "head") == "relu"
+        self.mapping = nn.Linear(2 * hidden_size, 2 * hidden_size) if has_layer else None
         self.head = nn.Linear(2 * hidden_size, 1)
 
     def forward(self, spectra: Tensor) -> Tensor:
@@ -114,6 +116,8 @@ class RecurrentNetwork(nn.Module):
         else:
             states, final = run_gru(self.gru, spectra)
             pooled = final if self.pooling == "last" else states.mean(dim=1)
+        if self.mapping is not None:
+            pooled = self.mapping(pooled).relu()
         # A matrix product would round a row differently in batches of different sizes.
         return (pooled * self.head.weight).sum(dim=1) + self.head.bias
 
@@ -136,13 +140,15 @@ class AEBiRNN(NetworkRegressor):
         scale: bool | str = "band",
         device: str | None = None,
         random_state: int | None = None,
+        head: str = "linear",
     ) -> None:
-        self.hidden_size, self.num_layers, self.pooling = hidden_size, num_layers, pooling
+        self.hidden_size, self.num_layers = hidden_size, num_layers
+        self.pooling, self.head = pooling, head
         self.learning_rate, self.epochs, self.batch_size = learning_rate, epochs, batch_size
         self.scale, self.device, self.random_state = scale, device, random_state
 
     def network(self) -> nn.Module:
-        return RecurrentNetwork(self.hidden_size, self.num_layers, self.pooling)
+        return RecurrentNetwork(self.hidden_size, self.num_layers, self.pooling, self.head)
 
     def _piece_rows(self) -> int:
         "The rows that one thread takes through the network at a time."

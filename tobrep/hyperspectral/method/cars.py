@@ -27,7 +27,7 @@ def places(bands: int, runs: int) -> Ints:
 def survivors(weights: Floats, room: int, draws: int, random: np.random.RandomState) -> Ints:
     "The positions in `weights` that win one of `room` places and are then drawn, in ascending order."
     placed = np.sort(np.argsort(-weights, kind="stable")[:room])
-    if not weights.any():
+    if not (draws and weights.any()):
         return placed
     return np.unique(random.choice(placed, draws, p=weights[placed] / weights[placed].sum()))
 
@@ -56,9 +56,10 @@ class CARS(BandSelector):
         row_share: float = 0.9,
         n_folds: int = 5,
         random_state: int | None = None,
+        resample: bool = True,
     ) -> None:
         self.n_components, self.n_runs, self.row_share = n_components, n_runs, row_share
-        self.n_folds, self.random_state = n_folds, random_state
+        self.n_folds, self.random_state, self.resample = n_folds, random_state, resample
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         "Run the competition. The folds that judge it keep `groups` whole."
@@ -69,10 +70,11 @@ class CARS(BandSelector):
         n_rows, n_bands = spectra.shape
         folds = inner_folds(n_rows, self.n_folds, groups, random)
         runs = [np.arange(n_bands)]
+        draws = n_bands if self.resample else 0
         for room in places(n_bands, self.n_runs)[1:]:
             rows = random.permutation(n_rows)[: max(2, round(self.row_share * n_rows))]
             coefficients, _ = pls_path(spectra.take(runs[-1], axis=1), target, self.n_components, rows)
-            runs.append(runs[-1][survivors(np.abs(coefficients[-1]), room, n_bands, random)])
+            runs.append(runs[-1][survivors(np.abs(coefficients[-1]), room, draws, random)])
         self.sizes_ = np.array([len(bands) for bands in runs])
         self.errors_ = np.array(
             [

@@ -69,19 +69,20 @@ class UVE(BandSelector):
 class PCALoadings(BandSelector):
     "Keeps `per_component` bands for each component. `variance_shares_` holds what the components explain."
 
-    def __init__(self, n_components: int = 3, per_component: int = 25) -> None:
+    def __init__(self, n_components: int = 3, per_component: float = 25) -> None:
         self.n_components = n_components
         self.per_component = per_component
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         "Find `loadings_`, components × bands, and take the largest."
         spectra = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
-        if self.n_components < 1 or self.per_component < 1:
-            raise InputError("n_components and per_component must be 1 or more.")
+        if self.n_components < 1 or self.per_component <= 0:
+            raise InputError("n_components must be 1 or more, and per_component above 0.")
+        count = max(1, round(self.per_component * (spectra.shape[1] if self.per_component < 1 else 1)))
         pca = PCA(min(self.n_components, *spectra.shape), svd_solver="full").fit(spectra)
         self.loadings_, self.variance_shares_ = pca.components_, pca.explained_variance_ratio_
         taken = np.empty(0, int)
         for loading in self.loadings_:
             ranking = np.argsort(-np.abs(loading), kind="stable")
-            taken = np.append(taken, ranking[~np.isin(ranking, taken)][: self.per_component])
+            taken = np.append(taken, ranking[~np.isin(ranking, taken)][:count])
         return self._keep(taken)

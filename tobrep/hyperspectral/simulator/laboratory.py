@@ -4,13 +4,15 @@
 
 # %% auto #0
 __all__ = ['STAGE', 'DRIFTS', 'MEAN_SPECTRUM_NOISE', 'FINE_STEP_NM', 'MARGIN_NM', 'Grade', 'draw_grade', 'Scene', 'drying_trial',
-           'line_trial', 'reflectance', 'Camera', 'mean_spectra', 'two_cameras', 'write_scenes']
+           'draw_nuisances', 'fresh_scenes', 'line_trial', 'reflectance', 'Camera', 'mean_spectra', 'two_cameras',
+           'write_scenes']
 
 # %% ../../../nbs/hyperspectral/simulator/laboratory.ipynb #2948a56c
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -99,6 +101,22 @@ def drying_trial(samples: int = 38, seed: int = 0, variation: float = 1.0) -> li
         )
         for sample, step in np.argwhere(imaged)
     ]
+
+# %% ../../../nbs/hyperspectral/simulator/laboratory.ipynb #1a619845
+_FRESH_SEEDS = 2**32  # above the seed of any trial
+
+
+def draw_nuisances(seed: int, variation: float = 1.0, noise: float = 1.0) -> dict[str, float]:
+    "One trial's nuisances, around the given ones."
+    factors = np.random.default_rng([seed, 4]).uniform(0.5, 1.5, 2).tolist()
+    return {"variation": variation * factors[0], "noise": noise * factors[1]}
+
+
+def fresh_scenes(images: int, seed: int = 0, variation: float = 1.0) -> list[Scene]:
+    "Scenes drawn at random from another drying trial, which has as many grades as there are `images`."
+    scenes = drying_trial(images, _FRESH_SEEDS + seed, variation)
+    drawn = np.sort(np.random.default_rng([seed, 5]).permutation(len(scenes))[:images])
+    return [replace(scenes[index], sample=f"new {scenes[index].sample}") for index in drawn]
 
 # %% ../../../nbs/hyperspectral/simulator/laboratory.ipynb #69377cd9
 def line_trial(groups: int = 6, seed: int = 0, variation: float = 1.0, strips: int = 16) -> list[Scene]:
@@ -193,24 +211,32 @@ class Camera:
 # %% ../../../nbs/hyperspectral/simulator/laboratory.ipynb #7b9bfeb4
 MEAN_SPECTRUM_NOISE = 2e-4  # in reflectance
 FINE_STEP_NM, MARGIN_NM = 2.0, 50
+_PIXELS_ACROSS_A_STRIP = 16
 
 
 def mean_spectra(
-    scenes: Sequence[Scene], wavelengths: Floats, shift: float = 0, bandwidth: float = 3, gain: float = 1
+    scenes: Sequence[Scene],
+    wavelengths: Floats,
+    shift: float = 0,
+    bandwidth: float = 3,
+    gain: float = 1,
+    noise: float = 1,
+    count: int = 1,
 ) -> Floats:
-    "The mean leaf reflectance of each of `scenes`, as such a camera measures it."
+    "The mean reflectance of `count` strips from each of `scenes`, as such a camera measures it."
     fine = np.arange(wavelengths[0] - MARGIN_NM, wavelengths[-1] + MARGIN_NM, FINE_STEP_NM)
     along = np.linspace(-1, 1, len(wavelengths))
     gains = gain ** (((along + 1) / 2) ** 2)
     camera = list(np.array([shift, bandwidth, gain], float).tobytes())  # each has noise of its own
     spectra = []
     for scene in scenes:
-        rng, strips = np.random.default_rng([scene.seed, *camera]), replace(scene, count=1).strips(16)
+        rng = np.random.default_rng([scene.seed, *camera])
+        strips = replace(scene, count=count).strips(round(_PIXELS_ACROSS_A_STRIP * count**0.5))
         true = reflectance(strips, scene.grade, fine)[strips.leaf].mean(axis=0, dtype=float)
-        brightness, colour, drift = rng.normal(0, DRIFTS)
+        brightness, colour, drift = noise * rng.normal(0, DRIFTS)
         seen = np.interp(wavelengths + shift + drift, fine, gaussian_filter1d(true, bandwidth / FINE_STEP_NM))
-        noise = rng.normal(0, MEAN_SPECTRUM_NOISE, len(wavelengths))
-        spectra.append(seen * gains * np.exp(brightness + colour * along) + noise)
+        errors = noise * rng.normal(0, MEAN_SPECTRUM_NOISE, len(wavelengths))
+        spectra.append(seen * gains * np.exp(brightness + colour * along) + errors)
     return np.array(spectra)
 
 
@@ -223,7 +249,7 @@ def two_cameras(
     """
     wavelengths = Camera(bands=128).wavelengths
 
-    def table(scenes: Sequence[Scene], **camera: float) -> pd.DataFrame:
+    def table(scenes: Sequence[Scene], **camera: Any) -> pd.DataFrame:
         spectra = pd.DataFrame(mean_spectra(scenes, wavelengths, **camera).round(6))
         labels = pd.DataFrame({"sample": [s.sample for s in scenes], "moisture": [s.label for s in scenes]})
         return labels.join(spectra.set_axis([f"{nm:g}" for nm in wavelengths], axis=1))

@@ -14,6 +14,7 @@ import numpy as np
 
 from ...core.arrays import Floats, Mask
 from ..method.reflectance import dry_basis, oven_moisture
+from ...vision.render import tear
 
 # %% ../../../nbs/hyperspectral/simulator/strips.ipynb #5b03c3cb
 STEM_MASS = 3.0  # dry mass per area, relative to the lamina
@@ -51,24 +52,37 @@ def _waves(u: Floats, v: Floats, frequency: float, rng: np.random.Generator) -> 
     return np.asarray(np.cos(u[..., None] * along + v[..., None] * across + phase).sum(-1) / 2)
 
 
-def _strip(u: Floats, v: Floats, pixel: float, rng: np.random.Generator) -> Floats:
-    "The five images of `Strips` for one strip. `pixel` is a pixel's size in the units of `u` and `v`."
+_STRIP_RADIUS_MM = 30  # sets how fine the tears are
+
+
+def _inside_outline(x: Floats, y: Floats, rng: np.random.Generator) -> Floats:
+    "How far each point lies inside a torn outline that fits between -1 and 1."
+    n_corners = rng.integers(4, 7)
+    turns = 2 * np.pi * (np.arange(n_corners) + rng.uniform(-0.35, 0.35, n_corners)) / n_corners
+    outline = tear(_STRIP_RADIUS_MM * np.column_stack([np.cos(turns), np.sin(turns)]), rng)
+    across, down = (outline * rng.uniform(0.88, 0.96, 2) / np.abs(outline).max(axis=0)).T
+    edge = np.interp(np.arctan2(y, x), np.arctan2(down, across), np.hypot(across, down), period=2 * np.pi)
+    return np.asarray(edge - np.hypot(x, y))
+
+
+def _strip(x: Floats, y: Floats, pixel: float, rng: np.random.Generator) -> Floats:
+    "The five images of `Strips` for one strip. `pixel` is a pixel's size in the units of `x` and `y`."
 
     def inside(distance: Floats) -> Floats:
         return np.clip(distance / pixel + 0.5, 0, 1)
 
-    corners = np.sort(rng.uniform(-np.pi, np.pi, 40))
-    lobes = np.cos(corners[:, None] * np.arange(2, 6) + rng.uniform(0, 7, 4)) @ rng.uniform(0.02, 0.09, 4)
-    edge = np.interp(np.arctan2(v, u), corners, 0.88 + lobes + rng.normal(0, 0.03, 40), period=2 * np.pi)
-    off_stem = np.abs(v - rng.uniform(-0.3, 0.3) - rng.uniform(-0.2, 0.2) * u**2)
-    width = rng.uniform(0.05, 0.09) * (1 - 0.35 * u) * (rng.random() < 0.8)
+    cover = inside(_inside_outline(x, y, rng))
+    angle = rng.uniform(0, 2 * np.pi)
+    u, v = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)  # along the stem
+    off_stem = np.abs(v - rng.uniform(0.1, 0.45) - rng.uniform(-0.2, 0.2) * u**2)
+    width = rng.uniform(0.04, 0.07) * (1 - 0.2 * u) * (rng.random() < 0.8)
     stem = inside(width - off_stem) - inside(-width - off_stem)
-    off_vein = np.abs((u - 0.6 * off_stem + rng.random()) % 0.4 - 0.2)
+    off_vein = np.abs((u - 0.6 * v + 0.05 * _waves(u, v, 2, rng) + rng.random()) % 0.6 - 0.3)
     ribs = np.maximum(stem, 0.3 * (inside(0.012 - off_vein) - inside(-0.012 - off_vein)))
     mass = np.exp(rng.normal(0, 0.1) + 0.06 * _waves(u, v, 3, rng)) * (1 + (STEM_MASS - 1) * ribs)
     water = np.exp(rng.normal(0, STRIP_SPREAD) + PATCH_SPREAD * _waves(u, v, 2, rng))
     shade = 1 + 0.04 * _waves(2 * u, v, 5, rng)
-    return np.stack([inside(edge - np.hypot(u, v)), stem, mass, water * (1 + (STEM_WATER - 1) * ribs), shade])
+    return np.stack([cover, stem, mass, water * (1 + (STEM_WATER - 1) * ribs), shade])
 
 # %% ../../../nbs/hyperspectral/simulator/strips.ipynb #6f74b362
 def lay_strips(size: int, count: int, moisture: float, seed: int) -> Strips:
@@ -82,10 +96,7 @@ def lay_strips(size: int, count: int, moisture: float, seed: int) -> Strips:
         top, left = row * size // rows, column * size // columns
         bottom, right = (row + 1) * size // rows, (column + 1) * size // columns
         y, x = np.meshgrid(np.linspace(-1, 1, bottom - top), np.linspace(-1, 1, right - left), indexing="ij")
-        angle, length, breadth = rng.uniform([0, 0.88, 0.6], [2 * np.pi, 0.98, 0.85])
-        u = (x * np.cos(angle) + y * np.sin(angle)) / length
-        v = (y * np.cos(angle) - x * np.sin(angle)) / breadth
-        images[:, top:bottom, left:right] = _strip(u, v, 2 / (breadth * (right - left)), rng)
+        images[:, top:bottom, left:right] = _strip(x, y, 2 / (right - left), rng)
     cover, stem, mass, water, shade = images
     water *= dry_basis(moisture) / np.average(water, weights=cover * mass)
     return Strips(cover, stem, mass, water, shade)

@@ -100,7 +100,8 @@ def architecture_figure(model: AEBiRNN, bands: int) -> Plot:
     )
     axis.text(3.45, top + 1.2, "$q$: the final states\nof both directions", va="center", fontsize=9)
     _arrow(axis, (1.5, top + 1.6), (1.5, top + 2.1))
-    _box(axis, 0.6, top + 2.1, 1.8, 0.6, "linear head → moisture")
+    head = "ReLU layer → linear layer" if model.head == "relu" else "linear layer"
+    _box(axis, 0.1, top + 2.1, 2.8, 0.6, f"{head} → moisture")
     axis.set(xlim=(-0.4, 4.7), ylim=(-0.4, top + 2.8))
     axis.set_axis_off()
     return figure
@@ -194,7 +195,9 @@ def selection_figure(spectra: Spectra, selectors: Mapping[str, BandSelector]) ->
 # %% ../../../nbs/hyperspectral/study/figures.ipynb #8653cf79
 def prediction_figure(validations: Mapping[str, Results], model: str = "AE-BiRNN") -> Plot:
     "Predicted against true moisture on the validation rows of each protocol."
-    figure, axes = subplots(1, len(validations), size=(8, 3.7), sharex=True, sharey=True, squeeze=False)
+    figure, axes = subplots(
+        1, len(validations), size=(1 + 3.5 * len(validations), 3.7), sharex=True, sharey=True, squeeze=False
+    )
     for axis, (protocol, results) in zip(axes.flat, validations.items(), strict=True):
         [run] = results.runs[model]
         title = f"{protocol.capitalize()} protocol: R² = {r_squared(run.truth, run.predicted):.3f}"
@@ -223,7 +226,7 @@ def maps_figure(groups: Sequence[Group], colours: str = "viridis") -> Plot:
     "A column for each of `groups`, and a row for each method."
     methods = list(groups[0].maps)
     figure, axes = subplots(
-        len(methods), len(groups), size=(2.6 * len(groups) + 1.2, 2.9 * len(methods)), squeeze=False
+        len(methods), len(groups), size=(2.6 * len(groups) + 1.2, 3.0 * len(methods)), squeeze=False
     )
     for row, method in zip(axes, methods, strict=True):
         low, high = np.nanquantile(
@@ -234,7 +237,7 @@ def maps_figure(groups: Sequence[Group], colours: str = "viridis") -> Plot:
             axis.set_axis_on()  # a frame, so that the strips of neighbouring groups stay apart
             axis.set(xticks=[], yticks=[])
             axis.spines[:].set(visible=True, color=GREY)
-            axis.set_title(f"{method}: mean {np.nanmean(group.maps[method]):.2f} %", fontsize=10)
+            axis.set_title(f"{method}\nmean {np.nanmean(group.maps[method]):.2f} %", fontsize=10)
         figure.colorbar(image, ax=row, label="Moisture (%)", extend="both", shrink=0.9)
     return figure
 

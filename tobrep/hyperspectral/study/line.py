@@ -28,7 +28,13 @@ from ..method.map import uniformity
 from ..method.pls import TunedPLS
 from ..paper import HyperspectralSettings
 from ..simulator.laboratory import Camera, Scene, line_trial, write_scenes
-from .data import Spectra, folder_options, measure_folder, read_moisture
+from tobrep.hyperspectral.study.data import (
+    Spectra,
+    folder_options,
+    measure_folder,
+    read_moisture,
+    with_nuisances,
+)
 
 # %% ../../../nbs/hyperspectral/study/line.ipynb #d30da3d1
 CONTROL = "denoised pixels, PLS"
@@ -82,9 +88,10 @@ def map_line(spectra: Spectra, network: BaseEstimator, settings: HyperspectralSe
         table, paths = measure_folder(folder, "line", "line-labels.csv")
         cubes = zip(paths, read_moisture(table, settings).tolist(), strict=True)
         return [_map_cube(folder, path, moisture, models, spectra.wavelengths) for path, moisture in cubes]
-    scenes = line_trial(settings.line_groups, settings.seed, settings.variation)
+    own = with_nuisances(settings, settings.seed_for(0))
+    scenes = line_trial(settings.line_groups, settings.seed, own.variation)
     sizes = [settings.map_size if index < 3 else settings.line_size for index in range(len(scenes))]
-    cameras = [Camera(size, settings.bands, settings.noise) for size in sizes]
+    cameras = [Camera(size, settings.bands, own.noise) for size in sizes]
     return [_simulated_group(scene, camera, models) for scene, camera in zip(scenes, cameras, strict=True)]
 
 # %% ../../../nbs/hyperspectral/study/line.ipynb #19c275e1

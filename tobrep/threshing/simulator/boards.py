@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['OPENINGS_MM', 'SPEEDS_RPM', 'FRAME_MM', 'BOARD_MM', 'polygon_area', 'polygon_perimeter', 'crack', 'thresh_leaf',
-           'tear', 'strip_stream', 'lay_out', 'draw_strips', 'Camera', 'photograph', 'Scene', 'trial', 'label_table',
+           'strip_stream', 'lay_out', 'draw_strips', 'Camera', 'photograph', 'Scene', 'trial', 'label_table',
            'true_sizes', 'write_trial', 'draw_nuisances', 'nine_runs']
 
 # %% ../../../nbs/threshing/simulator/boards.ipynb #fa19149c
@@ -23,7 +23,7 @@ from ...core.parallel import fan_out
 from ...io.photos import write_photo
 from ...io.writing import write_table
 from ..method.shares import SIEVES_MM, size_class
-from ...vision.render import expose, lighting, smooth_noise
+from ...vision.render import expose, lighting, smooth_noise, tear
 
 OPENINGS_MM = (70, 75, 80, 85, 90)
 SPEEDS_RPM = (450, 550, 650, 750)
@@ -78,19 +78,6 @@ def thresh_leaf(
     return passed
 
 # %% ../../../nbs/threshing/simulator/boards.ipynb #a755ae76
-def tear(piece: Floats, rng: np.random.Generator) -> Floats:
-    "`piece` with ragged edges, centred on the origin and turned at random."
-    ring = (piece - piece.mean(axis=0)) @ np.array([1, 1j])
-    ring = np.append(ring, ring[0])
-    distance = np.append(0, np.cumsum(abs(np.diff(ring))))
-    count = max(int(distance[-1] / 0.8), 8)
-    turns, waves = np.arange(count) / count, np.arange(2, 3 + int(distance[-1] / 8))
-    ripples = np.sin(2 * np.pi * (np.outer(turns, waves) + rng.random(len(waves))))
-    ripple = ripples @ (rng.normal(0, rng.uniform(0.08, 0.3), len(waves)) / waves**0.9)
-    points = np.interp(turns * distance[-1], distance, ring) * np.exp(ripple + 2j * np.pi * rng.random())
-    return np.column_stack([points.real, points.imag])
-
-
 def strip_stream(
     opening_mm: float, speed_rpm: float, toughness: float, rng: np.random.Generator
 ) -> Iterator[Floats]:
