@@ -35,13 +35,14 @@ bench: .venv/.installed  ## ours against the peers; keep the machine idle
 	$(INSTALL) ".[bench]"
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/commands.py
+	$(MAKE) article
 
 results: .venv/.installed  ## the committed results: the full profile on both data sources
 	$(BIN)/tobrep reproduce --profile full --data synthetic --out reports/synthetic
 	$(BIN)/tobrep reproduce --profile full --data public --out reports/public
 	$(MAKE) article
 
-article: .venv/.installed  ## reports/README.md, its Chinese and offline versions, and the READMEs' findings
+article: .venv/.installed  ## reports/README.md, its Chinese and offline versions, and the READMEs' figures
 	mkdir -p .cache
 	PATH="$(CURDIR)/$(BIN):$$PATH" papermill reports/notebooks/article.ipynb .cache/article.ipynb --log-output
 

@@ -11,16 +11,18 @@ from bs4 import BeautifulSoup
 
 from tobrep.core.paper import PAPERS
 from tobrep.replication import article
-from tobrep.replication.article import FINDINGS_BLOCK, Language, Part, write_article
+from tobrep.replication.article import README_BLOCK, Language, Part, write_article
 
 ROOT = Path(__file__).parents[2]
 
 
 def copy_of_the_results(project):
     shutil.copytree(ROOT / "reports", project / "reports", ignore=only_the_inputs)
+    (project / "benchmarks").mkdir()
+    shutil.copy(ROOT / "benchmarks/results.md", project / "benchmarks")
     for readme in ROOT.glob("README*.md"):
-        text, blocks = FINDINGS_BLOCK.subn("", readme.read_text("utf-8"))
-        assert blocks == 1
+        text, blocks = README_BLOCK.subn(r"\1", readme.read_text("utf-8"))
+        assert blocks == len(Language("en").pages["readme"])
         (project / readme.name).write_text(text, "utf-8")
     return project / "reports"
 
