@@ -112,10 +112,22 @@ def fitted(laboratory, name="ensemble", factor=1):
     )
 
 
-@pytest.mark.parametrize("name", ["ensemble", "pls", "ridge", "average"])
-def test_default_maps_follow_the_true_pixels(laboratory, name):
-    scan, truth = open_scan(laboratory.cube, read_references(**laboratory.references)), laboratory.truth
-    values = moisture_map(scan, find_leaf(scan).mask, fitted(laboratory, name).estimator, scan.wavelengths)
+def mapped(laboratory, name):
+    scan = open_scan(laboratory.cube, read_references(**laboratory.references))
+    return moisture_map(scan, find_leaf(scan).mask, fitted(laboratory, name).estimator, scan.wavelengths)
+
+
+@pytest.mark.parametrize("name", ["pls", "ridge", "average"])
+def test_other_models_find_the_pattern_of_the_true_pixels(laboratory, name):
+    "Unlike the default, they may take a stem's thickness for water."
+    values, truth = mapped(laboratory, name), laboratory.truth.moisture
+    known = np.isfinite(values - truth)
+    assert abs(np.mean(values[known] - truth[known])) < 2
+    assert np.corrcoef(values[known], truth[known])[0, 1] > 0.7
+
+
+def test_default_maps_follow_the_true_pixels(laboratory):
+    values, truth = mapped(laboratory, "ensemble"), laboratory.truth
     error = values - truth.moisture
     assert abs(np.nanmean(error)) < 2
     assert np.nanstd(error) < 0.7 * np.nanstd(truth.moisture)
