@@ -9,7 +9,7 @@ from . import threshing as threshing
 from . import vision as vision
 from .apply.advising import advise as advise
 from .apply.fitting import fit as fit
-from .apply.following import Live as Live
+from .apply.live import Live as Live
 from .apply.measuring import measure as measure
 from .apply.model import Model as Model
 from .apply.model import load_model as load_model

@@ -1,5 +1,7 @@
 """Logs with rare, late or held lab values, and with bad cells."""
 
+from threading import Event
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import tobrep
 from tobrep.io.public import public_file
-from tobrep.learn import lags
+from tobrep.core import loops
 from tobrep.learn.soft_sensor import Run, SoftSensor
 from tobrep.redrying.study.public_logs import load_log, score_log
 
@@ -176,12 +178,13 @@ def test_any_pieces_give_the_same_answers(model, cuts, seed):
 
 def test_the_compiled_loops_answer_as_python_does(model, monkeypatch):
     log = spoiled(with_lab_column(plant(700, seed=1)))
-    monkeypatch.setattr(lags, "_COMPILED", {})
+    monkeypatch.setattr(loops, "_COMPILED", {})
+    monkeypatch.setattr(loops, "ALWAYS_COMPILE", Event())
     plain = tobrep.predict(model, log)
-    assert not lags._COMPILED, "a short log waits for no compiler"
-    monkeypatch.setattr(lags, "LONG_LOG", 0)
+    assert not loops._COMPILED, "a short log waits for no compiler"
+    monkeypatch.setattr(loops, "LONG_LOG", 0)
     assert_frame_equal(tobrep.predict(model, log), plain)
-    assert len(lags._COMPILED) == 3
+    assert len(loops._COMPILED) == 5
 
 
 def test_it_is_a_scikit_learn_estimator():

@@ -16,7 +16,8 @@ import pandas as pd
 from .card import card
 from .labelling import model_rows, with_labels
 from .learning import learn
-from .logs import fit_log, is_lab_table, with_lab_values
+from .log_fitting import fit_log
+from .logs import is_lab_table, with_lab_values
 from .model import Model
 from .photo_features import are_unused, options_for_fit, without_pretrained
 from .problems import Data, in_reflectance, problems, read_data

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['VARIANCE_KEPT', 'MAX_AXES', 'ROWS_PER_AXIS', 'MAX_DESCRIBED_ROWS', 'LIMIT_QUANTILE', 'LIMIT_FACTOR', 'USUAL_QUANTILE',
            'MIN_EXCESS', 'MIN_LEVERAGE', 'MIN_RESIDUAL_PER_COLUMN', 'ROUNDING', 'NOISE_SIGMAS',
-           'NOISE_SIGMAS_IN_ANY_COLUMN', 'Domain']
+           'NOISE_SIGMAS_IN_ANY_COLUMN', 'measure_rows', 'Domain']
 
 # %% ../../nbs/learn/domain.ipynb #225b5a7d
 from copy import copy
 from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator
 
 from ..core.arrays import Floats, Ints, Labels, Mask
@@ -32,6 +33,21 @@ def _principal_axes(centred: Floats) -> tuple[Floats, Floats]:
     squares, vectors = squares[:count], vectors[:, :count]
     axes = centred.T @ vectors / np.sqrt(squares) if wide else vectors
     return axes, squares / len(centred)
+
+
+def measure_rows(X: Floats, *shape: Floats) -> tuple[Floats, Floats, Floats]:
+    "Each cell's excess, and each row's leverage and residual. A live log compiles this with numba."
+    mean, scale, axes, middle, half_range, per_span, weights = shape
+    z = X - mean
+    z /= scale
+    squares = (z @ axes) ** 2
+    leverage = np.sqrt(squares @ weights)
+    residual = np.sqrt(np.maximum((z * z) @ np.ones_like(mean) - squares @ np.ones_like(axes[0]), 0))
+    z -= middle
+    np.abs(z, z)
+    z -= half_range
+    z *= per_span
+    return z, leverage, residual
 
 # %% ../../nbs/learn/domain.ipynb #590f0a37
 MAX_DESCRIBED_ROWS = 5000
@@ -101,23 +117,19 @@ class Domain(BaseEstimator):
         return self
 
     def _measures(self, X: Floats) -> Floats:
-        "Each row's excess, leverage and residual; in single precision if `X` is, as a cube's pixels are."
-        real = np.result_type(X, np.float32)
+        "In single precision if `X` is, as a cube's pixels are."
+        shape, measures = self.shape(np.result_type(X, np.float32)), np.zeros((len(X), 3))
+        for rows in row_blocks(len(X), 1024):  # so that the work stays in the cache
+            excess, leverage, residual = measure_rows(X[rows], *shape)
+            measures[rows] = np.column_stack([excess.max(axis=1), leverage, residual])
+        return measures
+
+    def shape(self, real: DTypeLike = float) -> tuple[Floats, ...]:
+        "What `measure_rows` needs of this domain."
         middle = ((self.low_ + self.high_) / 2 - self.mean_) / self.scale_
         half_range = (self.high_ - self.low_) / 2 / self.scale_
-        measures = np.zeros((len(X), 3))
-        for rows in row_blocks(len(X), 1024):  # in place and in blocks, so that the work stays in the cache
-            z = X[rows] - self.mean_.astype(real)
-            z /= self.scale_.astype(real)
-            squares = (z @ self.axes_.astype(real)) ** 2
-            leverage = np.sqrt(squares @ (1 / self.variances_))
-            residual = np.sqrt(np.maximum(np.einsum("ij,ij->i", z, z) - squares.sum(axis=1), 0))
-            z -= middle.astype(real)
-            np.abs(z, out=z)
-            z -= half_range.astype(real)
-            z *= (self.scale_ / self.span_).astype(real)
-            measures[rows] = np.column_stack([z.max(axis=1), leverage, residual])
-        return measures
+        parts = self.mean_, self.scale_, self.axes_, middle, half_range, self.scale_ / self.span_
+        return *(np.array(part, real, order="C") for part in parts), 1 / self.variances_
 
     def _allowance(self, noise: Floats) -> Floats:
         "How far independent noise alone can carry each measure."
