@@ -1,5 +1,7 @@
 """Logs with rare, late or held lab values, and with bad cells."""
 
+import warnings
+from dataclasses import replace
 from threading import Event
 
 import numpy as np
@@ -10,11 +12,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from plant_logs import DELAY_ROWS, EVERY, plant, sensor_for, with_lab_column
+from scipy.stats import t as student
 from sklearn.utils.estimator_checks import check_estimator
 
 import tobrep
-from tobrep.io.public import public_file
 from tobrep.core import loops
+from tobrep.io.public import public_file
 from tobrep.learn.soft_sensor import Run, SoftSensor
 from tobrep.redrying.study.public_logs import load_log, score_log
 
@@ -41,6 +44,32 @@ def test_it_answers_every_row_better_than_the_last_lab_value_and_as_announced(mo
     assert 0.86 < truth["moisture"].between(answers["lower"], answers["upper"]).mean() < 0.94
     widths = (answers["upper"] - answers["lower"]).groupby((truth.index - DELAY_ROWS) % EVERY).mean()
     assert widths.is_monotonic_increasing
+
+
+def test_the_lab_values_that_it_has_learned_judge_no_interval():
+    log = with_lab_column(plant(610))
+    X, y, times = log[["steam", "feed"]].to_numpy(), log["moisture"].to_numpy(), np.arange(610.0)
+    sensor = SoftSensor(DELAY_ROWS).fit(X[:600], y[:600])
+    answers = sensor.answer(X, times, y)
+    factors = answers.margin / answers.spread / sensor.error_size_
+    assert_allclose(factors[574:603], student.ppf(0.95, 5), rtol=0.005)
+    assert factors[603] != pytest.approx(factors[602], rel=0.005)
+
+
+def test_answers_from_a_model_that_is_not_fit_to_use_say_so(model):
+    log = with_lab_column(plant(100, seed=1))
+    unfit = replace(model, predictors=(model.predictors[0], replace(model.predictors[1], grade="useless")))
+    with pytest.warns(UserWarning, match=f"{DELAY_ROWS} of 100 rows come from a model .* NOT FIT TO USE"):
+        tobrep.predict(unfit, log)
+    with pytest.warns(UserWarning, match="Row 1: the answers for moisture .* NOT FIT TO USE"):
+        tobrep.Live(unfit).predict_table(log)
+    table_model = tobrep.fit("redrying", plant(60), "moisture", inputs="feed", model="ridge")
+    for grade, expected in ("useless", 2), ("rough", 0):
+        graded = replace(table_model, predictors=(replace(table_model.predictors[0], grade=grade),))
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            tobrep.predict(graded, log)
+            tobrep.Live(graded).predict_table(log)
+        assert sum("NOT FIT" in str(warning.message) for warning in caught) == expected
 
 
 @pytest.mark.parametrize("in_own_table", [False, True])

@@ -69,7 +69,7 @@ def _compile(function: Any) -> Any:
     from numba.extending import overload
 
     def register(helper: Any) -> None:
-        options = {"error_model": "numpy", "fastmath": {"reassoc"} if helper is dot else False}
+        options: Any = {"error_model": "numpy", "fastmath": {"reassoc"} if helper is dot else False}
         overload(helper, options, strict=False)(lambda *arguments: _IN_NUMBA.get(helper, helper))
 
     for helper in (helpers := _helpers(function)):

@@ -7,8 +7,9 @@ __all__ = ['CLOCK', 'LAB', 'NOISE', 'ANSWER', 'SPREAD', 'FACTOR', 'OFFSET', 'LOA
            'N_JUDGED', 'ABOVE', 'BELOW', 'NORMAL_90', 'NORMAL_MEAN', 'MISS_RATE', 'SIZE_GAIN', 'MISS_GAIN', 'ALLOWANCE',
            'ALARM_LEVEL', 'CURSOR', 'SAMPLED', 'ORIGIN', 'LAST_TIME', 'HANDED_OVER', 'MOST_AXES', 'MOST_CENTRES',
            'MOST_GAINS', 'MOST_OPEN_WEIGHTS', 'NEGLIGIBLE', 'BLOCK', 'NEVER', 'RECENT', 'MOST_LEARNED', 'BLIND_SPACING',
-           'PLENTY', 'TRAINING_SHARE', 'MOST_TRIED', 'HALF_BELIEVED', 'TRIAL_WORTH', 'MIN_LAB_VALUES', 'LONGEST_REACH',
-           'MOST_LAGGED_INPUTS', 'StateSpace', 'Answers', 'place_samples', 'Run', 'Trial', 'SoftSensor']
+           'PLENTY', 'TRAINING_SHARE', 'MOST_TRIED', 'TRIAL_WORTH', 'HALF_BELIEVED', 'HALF_BELIEVED_BLIND',
+           'MIN_LAB_VALUES', 'LONGEST_REACH', 'MOST_LAGGED_INPUTS', 'StateSpace', 'Answers', 'place_samples', 'Run',
+           'Trial', 'SoftSensor']
 
 # %% ../../nbs/learn/soft_sensor.ipynb #ac8c8b2a
 from typing import Any, NamedTuple, Self
@@ -44,7 +45,7 @@ FORGOTTEN = 40.0  # the largest Δ/τ: processors are slow with tinier numbers
 
 def _fade(rates: Floats, elapsed: float) -> Floats:
     "The diagonal of T."
-    return np.exp(-np.minimum(elapsed * rates, FORGOTTEN))
+    return np.asarray(np.exp(-np.minimum(elapsed * rates, FORGOTTEN)))
 
 
 def _take_lab_value(row: Floats, elapsed: float, rates: Floats, mean: Floats, D: Floats) -> None:
@@ -267,7 +268,7 @@ def _enter_rows(
     recent: Floats,
     parts: Any,
 ) -> tuple[Floats, Floats]:
-    "Fill in what the filter is given for new `rows`. Returns their lagged inputs, and the next `recent` ones."
+    "Fill in what the filter is given for new `rows`. Returns their lagged inputs, and the next `recent`."
     step, level, unit, centre, scale, windows, noise_by_history, matrices = parts
     inputs = np.concatenate((recent, (screened.X - centre) / scale))
     lagged = window_means(inputs, np.arange(len(recent), len(inputs)), screened.history, windows)
@@ -417,7 +418,7 @@ def _state_space(
     rows: Ints,
     find_dead_times: bool = False,
 ) -> StateSpace:
-    "Tune on some of `rows`, and fit on many. Each dead time that is found becomes one of the sensor's windows."
+    "Tune on some of `rows`, and fit on many. Each dead time that is found becomes a window."
     tuned = rows[stretches(len(rows), MOST_TUNED, STRETCH)]
     data = sensor.lagged(screened, tuned, sensor.windows_), y[tuned], steps[tuned]
     values = tune(*data, sensor.windows_.shape[1])
@@ -459,7 +460,8 @@ def _learn(sensor: "SoftSensor", screened: Screened, times: Floats, labs: Floats
 
 # %% ../../nbs/learn/soft_sensor.ipynb #cd270228
 TRAINING_SHARE, MOST_TRIED = 0.6, 50_000  # the second in rows
-HALF_BELIEVED, TRIAL_WORTH = 100, 5.0  # lab values
+TRIAL_WORTH = 5.0  # lab values
+HALF_BELIEVED, HALF_BELIEVED_BLIND = 100, 30  # lab values in a trial; no later ones correct the second
 
 
 class Trial(NamedTuple):
@@ -474,10 +476,10 @@ class Trial(NamedTuple):
     last_reading: Floats
 
 
-def _size(errors: Floats) -> float:
+def _size(errors: Floats, half_believed: int) -> float:
     "The size of a trial's `errors`, which are in spreads, drawn towards 1."
     measured = max(float(np.quantile(errors, 0.9)) / NORMAL_90, 1e-3)
-    return float(measured ** (len(errors) / (len(errors) + HALF_BELIEVED)))
+    return float(measured ** (len(errors) / (len(errors) + half_believed)))
 
 
 def _try(
@@ -495,9 +497,9 @@ def _try(
     run = Run(sensor)
     run.add_lab_values(times[sampled], labs[sampled])
     answers, blind = run.advance(later, times[part]), Run(sensor).advance(later, times[part])
-    sensor.error_size_ = _size(np.abs(truth - answers.prediction[at]) / answers.spread[at])
+    sensor.error_size_ = _size(np.abs(truth - answers.prediction[at]) / answers.spread[at], HALF_BELIEVED)
     blind_errors = truth - blind.prediction[at]
-    sensor.blind_factor_ = NORMAL_90 * _size(np.abs(blind_errors) / blind.spread[at])
+    sensor.blind_factor_ = NORMAL_90 * _size(np.abs(blind_errors) / blind.spread[at], HALF_BELIEVED_BLIND)
     # With no lab value to adapt it, that interval is never narrower than the trial's errors call for.
     sensor.blind_margin_ = NORMAL_90 * float(np.sqrt(np.mean(blind_errors**2)))
     known = np.searchsorted(times[rows] + sensor.delay, times[tried], side="right")
