@@ -34,6 +34,7 @@ docs: .venv/.installed  ## the notebooks as a site, in _docs/
 bench: .venv/.installed  ## ours against the peers; keep the machine idle
 	$(INSTALL) ".[bench]"
 	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/million.py
 	$(BIN)/python benchmarks/commands.py
 	$(MAKE) article
 

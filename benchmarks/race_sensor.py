@@ -1,4 +1,10 @@
-"""The soft sensor a row at a time, against process-improve's adaptive PLS, if that is installed."""
+"""The soft sensor a row at a time, against process-improve's adaptive PLS, if that is installed.
+
+Both learn from 3,000 rows of the simulated redryer, with a lab value on every tenth, and then answer 1,000
+rows one by one. Ours is a new `Live` that takes each row as a dictionary, screens it, lags it, and gives an
+interval and the domain too. numba's start, which each process pays once, falls in the checked first call.
+Our error must be at most 5 % above the peer's.
+"""
 
 import warnings
 from collections.abc import Iterator
