@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from tobrep.core.errors import InputError
+from tobrep.io.columns import numbers
 from tobrep.io.labels import join_by_time, join_labels, join_recordings
-from tobrep.io.tables import load_table, numbers
+from tobrep.io.tables import load_table
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from itertools import product
 from pathlib import Path
 
 import av
@@ -16,7 +17,7 @@ from tobrep.apply.entry_errors import check_entries, check_target
 from tobrep.core.errors import InputError
 from tobrep.curing.job.sensors import SensorLog
 from tobrep.io.columns import seconds, table_of
-from tobrep.io.labels import join_labels, join_recordings, log_times
+from tobrep.io.labels import join_by_time, join_labels, join_recordings, log_times, time_column
 from tobrep.io.tables import GrowingLog, load_table
 from tobrep.io.video import read_frames
 
@@ -70,11 +71,28 @@ def test_min_is_a_name_unless_its_row_holds_the_minimum(read):
 
 
 @pytest.mark.parametrize("labels", ["L1 L2 L3 L4 L5 L6", "1 2 3 4 5 6"])
-@pytest.mark.parametrize("word", ["Cpk", "合格率", "Sollwert"])
+@pytest.mark.parametrize("word", ["CK", "Sollwert"])
 def test_a_word_among_numbered_samples_is_named(read, labels, word):
     for row, text in [(8, f"{lots(labels)}{word},5,3\n"), (2, f"{word},5,3\n{lots(labels)}")]:
         with pytest.warns(UserWarning, match=rf"unlike the others: row {row} \({word}\)"):
             assert len(read(HEADER + text)) == 7
+
+
+@pytest.mark.parametrize("labels", ["L1 L2 L3 L4 L5 L6", "1 2 3 4 5 6", "YN GZ HN FJ SC CP"])
+@pytest.mark.parametrize("word", ["Cpk", "Ppk", "合格率(%)", "Pass rate"])
+def test_an_index_of_quality_is_no_sample(read, labels, word):
+    with pytest.warns(UserWarning, match="Left out as summaries or notes: row 8"):
+        assert read(f"{HEADER}{lots(labels)}{word},1.4,1.1\n")["moisture"].tolist() == MOISTURE
+
+
+def test_row_numbers_without_a_name(read):
+    assert read(",moisture\n0,12.1\n1,12.5\n")["moisture"].tolist() == MOISTURE[:2]
+    assert read(",a,b,c,d\n1,5.1,7.2,10.3,12.4\n2,5,7,10,12\n")["d"].tolist() == [12.4, 12]
+
+
+def test_rows_that_stop_short_of_the_header(read):
+    table = read("x,y,event\n" + "1.5,2\n" * 400 + "Bad,3\n")
+    assert (table.unread("x").sum(), table["event"].count()) == (1, 0)
 
 
 def test_a_centre_point_is_a_sample(read):
@@ -103,7 +121,11 @@ def log(header, cell, moments=NIGHT):
         *[("time", form) for form in ("%Y%m%d_%H%M%S", "%Y-%m-%d_%H-%M-%S", "%d.%m.%Y %H.%M.%S")],
         *[("time", form) for form in ("%H:%M %d/%m/%Y", "%d/%m/%Y - %H:%M", "%Y:%m:%d %H:%M:%S")],
         *[("time", form) for form in ("%y%m%d%H%M", "%y%m%d%H%M%S", "%d%m%y%H%M")],
-        *[("date,time", form) for form in ("%Y-%m-%d,%H%M", "%Y%m%d,%H%M%S")],
+        *[("date,time", form) for form in ("%Y-%m-%d,%H%M", "%Y%m%d,%H%M%S", "%Y-%m-%d,%H.%M")],
+        ("time", "%d.%m.%Y %H.%M"),
+        ("year,month,day,hour,minute", "%Y,%m,%d,%H,%M"),
+        ("年,月,日,时间", "%y,%m,%d,%H:%M"),
+        ("Year,Month,Day,Time", "%Y,%m,%d,%H%M"),
         ("date,hour,minute", "%Y-%m-%d,%H,%M"),
         ("时间", lambda moment: f"{day_number(moment):.8f}"),
         ("date,time", lambda moment: f"{int(day_number(moment))},{moment:%H:%M}"),
@@ -111,6 +133,43 @@ def log(header, cell, moments=NIGHT):
 )
 def test_a_moment_in_other_spellings(read, header, cell):
     assert log_times(read(log(header, cell))).tolist() == NIGHT.tolist()
+
+
+@pytest.mark.parametrize("form", ["%H%M", "%H.%M", "%H%M%S"])
+@pytest.mark.parametrize("start", ["0:00", "14:05", "22:40"])
+def test_clock_times_typed_as_numbers_with_no_date(read, form, start):
+    moments = pd.date_range(f"2024-07-20 {start}", periods=30, freq="5min")
+    expected = (moments - pd.Timestamp("2024-07-20")).total_seconds().tolist()
+    for spell in (form, lambda moment: f"{float(moment.strftime(form)):g}"):  # Excel drops the zeros
+        assert seconds(read(log("time", spell, moments)), "time").tolist() == expected
+
+
+@pytest.mark.parametrize("step", [0.1, 0.25, 0.5, 1, 10, 50, 100, 200, 600, 3600])
+def test_elapsed_seconds_are_no_clock_times(step):
+    for first, count in product([0, 1], [3, 8, 12, 24]):
+        elapsed = (step * np.arange(first, first + count)).round(2)
+        assert_allclose(seconds(pd.DataFrame({"time": elapsed}), "time"), elapsed)
+
+
+@pytest.mark.parametrize(
+    ("header", "cell"),
+    [
+        *[("time", form) for form in ("%m-%d %H:%M", "%d.%m. %H:%M", "%b %d %H:%M:%S", "%m月%d日 %H:%M")],
+        *[("date,time", form) for form in ("%m/%d,%H:%M", "%d-%b,%H:%M")],
+        ("month,day,hour,minute", "%m,%d,%H,%M"),
+    ],
+)
+@pytest.mark.parametrize("start", ["2023-07-03 22:00", "2024-02-28 22:00", "2025-12-31 22:00"])
+def test_a_log_without_years_takes_the_year_of_the_frames(read, header, cell, start):
+    moments = pd.date_range(start, periods=60, freq="30min")
+    table = read(log(header, cell, moments))
+    assert set(np.diff(seconds(table, time_column(table)))) == {1800}
+    for rows in ([1, 58], [58]):
+        assert join_by_time(moments[rows], table)["temp"].tolist() == [row + 0.5 for row in rows]
+
+
+def test_a_lot_is_no_date_without_a_year(read):
+    assert log_times(read("lot,time\n1-1,8:00\n1-2,9:00\n")).tolist() == [8 * 3600, 9 * 3600]
 
 
 def test_hours_beside_a_date(read):
@@ -138,6 +197,11 @@ def test_a_growing_log_keeps_to_day_numbers():
     assert log_times(GrowingLog(Path("t.csv"), start).read(b"45494,7\n", 6)).tolist() == [NIGHT[4]]
 
 
+def test_a_growing_log_keeps_to_clock_times_in_digits():
+    start = log("date,time", "%Y-%m-%d,%H%M", NIGHT[:4]).encode()
+    assert log_times(GrowingLog(Path("t.csv"), start).read(b"2024-07-21,0,7\n", 6)).tolist() == [NIGHT[4]]
+
+
 def test_plain_numbers_as_times(read):
     assert seconds(read("time,x\n45000.25,1\n45000.5,2\n"), "time").tolist() == [45000.25, 45000.5]
     assert np.diff(seconds(read("time,x\n1721512800000,1\n1721512860000,2\n"), "time")) == [60]
@@ -148,8 +212,8 @@ def test_plain_numbers_as_times(read):
 @pytest.mark.parametrize(
     ("header", "cell", "cause"),
     [
-        ("date,time", "%Y-%m-%d,%H.%M", "start again with each day"),
-        ("year,month,day,hour", "%Y,%m,%d,%H", "start again with each day"),
+        ("date,time", lambda t: f"{t:%F},{t.hour + t.minute / 60}", "start again with each day"),
+        ("day,hour", "%d,%H", "start again with each day"),
         ("date,time,half", "%Y-%m-%d,%I:%M,%p", "from 12 back to 1"),
         ("time (wk)", "%d", "unit of 'time .wk.' is not known"),
     ],
@@ -227,7 +291,8 @@ def test_stage_tables(read):
 def test_file_names(read):
     padded = pd.DataFrame({"file": ["leaf01.jpg", "IMG_2.jpg"]})
     assert join_labels(padded, read("file,y\nIMG_2.HEIC,6\nleaf1,5\n"))["y"].tolist() == [5, 6]
-    for text in ("no,sample,y\n1,2,6\n2,3,7\n", "序号,photo,y\n1,a.jpg,6\n2,b.jpg,7\n"):
+    by_accident = ["sample,y\na,1\nb,2\n", "y,x\n1,6\n2,7\n", "no,sample,y\n1,2,6\n2,3,7\n"]
+    for text in [*by_accident, "序号,photo,y\n1,a.jpg,6\n2,b.jpg,7\n"]:
         with pytest.raises(InputError, match="needs a column called 'file'"):
             join_labels(pd.DataFrame({"file": ["1.jpg", "2.jpg"]}), read(text))
 

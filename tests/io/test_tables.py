@@ -14,17 +14,8 @@ from pandas.testing import assert_frame_equal
 
 from tobrep.core.errors import InputError
 from tobrep.io import layout
-from tobrep.io.tables import (
-    categories,
-    find_column,
-    load_table,
-    numbers,
-    numeric_columns,
-    read_table,
-    times,
-    wavelength_columns,
-    write_table,
-)
+from tobrep.io.columns import categories, find_column, numbers, numeric_columns, times, wavelength_columns
+from tobrep.io.tables import load_table, read_table, write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Left out as|It was read as)")
 CLEAN = "batch,flow,moisture\n001,1200,12.1\n002,1350,-0.5\n010,980,13.25\n"

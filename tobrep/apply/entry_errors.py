@@ -157,5 +157,5 @@ def check_one_stretch(table: Table, column: str) -> None:
     if after.between(before.min(), before.max()).sum() > len(restarts):
         raise InputError(
             f"{table.source}, row {after.index[0]}, column {column!r}: the clock starts again, and no column "
-            "gives the day. Add a column of dates with their year, such as 2024-03-04."
+            "gives the day. Add a column of dates, such as 2024-03-04."
         )

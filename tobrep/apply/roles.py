@@ -122,7 +122,8 @@ def _default_inputs(
     paper: Paper[Any], table: Table, targets: dict[str, str], split: Sequence[str]
 ) -> tuple[list[str], list[str], list[str]]:
     "The columns to learn from, the identifiers, and a note on each sort of column that was left out."
-    rest = table.drop([*targets, *split])
+    of_time = {part for name in split for part in table.about[name].parts if part in table.columns}
+    rest = table.drop([*targets, *split, *of_time])
     offered, bands = paper.default_inputs(rest), wavelength_columns(rest)
     identifiers = _identifiers(paper, rest, offered)
     left_out = {"as identifiers": identifiers}
@@ -136,7 +137,7 @@ def _default_inputs(
     notes = [f"Left out {why}: {listed(names)}." for why, names in left_out.items() if names]
     if not inputs:
         raise InputError(" ".join([f"{table.source} has no column to learn from.", *notes, "See --inputs."]))
-    known = dropped.union(inputs, (table.about[name].partner for name in split))
+    known = dropped.union(inputs)
     if unused := [name for name in rest.columns if name not in known]:
         notes.append(f"Not used: {listed(unused)}.")
     return inputs, identifiers, notes

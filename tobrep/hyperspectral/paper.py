@@ -161,7 +161,7 @@ class Hyperspectral(Paper[HyperspectralOptions]):
             readme.write_text(EXAMPLE)
 
     def default_inputs(self, table: Table) -> list[str]:
-        from tobrep.io.tables import wavelength_columns
+        from tobrep.io.columns import wavelength_columns
 
         filled = table.frame[list(wavelength_columns(table))].notna().any()
         return list(filled.index[filled])

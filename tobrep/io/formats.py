@@ -9,6 +9,7 @@ __all__ = ['LARGEST_EXACT', 'Formats', 'text_encoding', 'chosen_encoding', 'as_u
 # %% ../../nbs/io/formats.ipynb #3fb0a376
 import codecs
 import csv
+import fnmatch
 import io
 import locale
 import os
@@ -16,28 +17,26 @@ import posixpath
 import re
 import warnings
 import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
-import xlrd
-from bs4 import UnicodeDammit
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from ..core.arrays import Labels
 from ..core.errors import InputError, check_name
 from .cells import IDENTIFIER, MISSING
 from .columns import is_file_column
-from .layout import HEAD_COLUMNS, HEAD_ROWS, Layout, check_size, find_layout
+from .layout import HEAD_COLUMNS, HEAD_ROWS, Layout, Row, check_size, find_layout
 
 # %% ../../nbs/io/formats.ipynb #e042a2b7
 @contextmanager
@@ -63,59 +62,46 @@ def chosen_encoding() -> str:
 
 
 def as_utf8(raw: bytes, expected: str = "") -> tuple[bytes, str]:
-    "The text in `raw` as UTF-8 without a byte-order mark, and the encoding that it was in."
-    if not raw:
+    "The text in `raw` as UTF-8 without byte-order marks, and the encoding that it was in."
+    if raw.isascii() and b"\0" not in raw:  # this spares a long log a copy, and a short one an import
         return raw, "utf-8"
+    from bs4 import UnicodeDammit
+
     encodings = [expected or chosen_encoding() or "utf-8", "utf-8", locale.getencoding(), "gb18030", "cp1252"]
     decoded = UnicodeDammit(raw, user_encodings=encodings)
-    text, encoding = decoded.unicode_markup or "", codecs.lookup(decoded.original_encoding or "utf-8").name
+    text, encoding = str(decoded.unicode_markup), codecs.lookup(str(decoded.original_encoding)).name
     if decoded.contains_replacement_characters or "\0" in text:
         raise InputError(
             "it is not a workbook, nor text in a usual encoding. If it is text, give --encoding."
         )
-    return raw.removeprefix(codecs.BOM_UTF8) if encoding == "utf-8" else text.encode(), encoding
-
-
-def _head(data: bytes, separator: str) -> tuple[list[list[str]], list[int]]:
-    "The first rows, and the offset in `data` at which each ends."
-    position = 0
-
-    def lines() -> Iterator[str]:
-        nonlocal position
-        for line in re.finditer(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", data):
-            position = line.end()
-            yield line[0].decode()
-
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-    try:
-        found = [(row, position) for row in islice(reader, HEAD_ROWS)]
-    except csv.Error as error:
-        raise InputError("a quotation mark is never closed, or it is not a table.") from error
-    return [row for row, _ in found], [end for _, end in found]
+    return text.replace("\ufeff", "").encode(), encoding
 
 # %% ../../nbs/io/formats.ipynb #292f0ec3
-_DECLARED_SEPARATOR = re.compile(rb'"?sep=([,;|\t])"?[^\r\n]*', re.IGNORECASE)
-_SEARCHED_BYTES = 2**20
+_SEARCHED_BYTES = 2**18
 
 
-def _even_rows(data: bytes, separator: str) -> int:
-    "How many of the first rows `separator` cuts into the commonest number of cells."
-    if separator.encode() not in data:
-        return 0
-    try:
-        rows, _ = _head(data, separator)
-    except InputError:
-        return 0
-    widths = Counter(len(row) for row in rows if len(row) > 1 and not re.search(r"[;\t][-+]? *\d+$", row[0]))
-    return max(widths.values(), default=0)
+def _head(data: bytes, separator: str) -> list[Row]:
+    "The first rows, as far as they can be read."
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace", newline="")
+    rows: list[Row] = []
+    with suppress(csv.Error):  # an open quotation mark, which pandas will name
+        rows.extend(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), HEAD_ROWS))
+    return rows
 
 
 def _separator(data: bytes, suffix: str = "") -> str:
-    if declared := _DECLARED_SEPARATOR.match(data):
+    start = data[:_SEARCHED_BYTES]
+
+    def even_rows(separator: str) -> int:
+        rows = _head(start, separator)
+        widths = Counter(
+            len(row) for row in rows if len(row) > 1 and not re.search(r"[;\t][-+]? *\d+$", row[0])
+        )
+        return max(widths.values(), default=0)
+
+    if declared := re.match(rb'(?i)"?sep=([,;|\t])', data):
         return declared[1].decode()
-    if len(data) > _SEARCHED_BYTES:
-        data = data[: data.rfind(b"\n", 0, _SEARCHED_BYTES) + 1] or data
-    scores = {separator: _even_rows(data, separator) for separator in "\t;|,，"}
+    scores = {separator: even_rows(separator) for separator in "\t;|,，" if separator.encode() in start}
     if any(scores.values()):
         return max(scores, key=scores.__getitem__)
     return " " if suffix in (".txt", ".dat") else ","
@@ -123,39 +109,32 @@ def _separator(data: bytes, suffix: str = "") -> str:
 
 def _for_pandas(data: bytes, separator: str) -> tuple[bytes, str]:
     "The same lines with a separator of one byte, and that separator."
-    if declared := _DECLARED_SEPARATOR.match(data):
-        data = data[declared.end() :]
-    if separator == "，":
-        return data.replace(separator.encode(), b","), ","
     if separator == " ":  # a clock time stays with its date
         data = re.sub(rb"(?m)^(?:# )? *", b"", data)
         return re.sub(rb"(?<! ) +(?! |\d\d?:\d\d|[AP]M\b)", b"\t", data), "\t"
-    return data, separator
+    return (data.replace(separator.encode(), b","), ",") if separator == "，" else (data, separator)
 
 # %% ../../nbs/io/formats.ipynb #84aace66
-def _parse(data: bytes, first_row: int, **options: Any) -> pd.DataFrame:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            body = pd.read_csv(
-                io.BytesIO(data),
-                header=None,
-                index_col=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                **options,
-            )
-    except pd.errors.ParserError as error:
-        if line := re.search(r"fields in line (\d+)", str(error)):
-            raise _too_long(first_row + int(line[1]) - 1) from error
-        if line := re.search(r"inside string starting at row (\d+)", str(error)):
-            raise InputError(
-                f"a quotation mark in row {first_row + int(line[1])} is never closed."
-            ) from error
-        raise InputError(f"it cannot be read as a table: {str(error).strip()}") from error
-    body.index = pd.RangeIndex(first_row, first_row + len(body))
-    # A copy merges the columns into one block, and every later step on a wide table is the faster for it.
-    return body.copy() if body.shape[1] > HEAD_COLUMNS else body
+LARGEST_EXACT = 1e15  # a float holds every whole number below this
+
+
+def _text_columns(head: list[Row], decimal: str) -> set[int]:
+    is_plain = re.compile(
+        rf"(?!(?:{IDENTIFIER})$)[+-]?[0-9]*[{decimal}]?[0-9]+(?:[eE][+-]?[0-9]+)?"
+    ).fullmatch
+    columns = enumerate(zip_longest(*(row[:HEAD_COLUMNS] for row in head), fillvalue=""))
+    return {place for place, cells in columns if not all(map(is_plain, set(map(str.strip, cells)) - MISSING))}
+
+
+def _misread_columns(body: pd.DataFrame, data: bytes, separator: str) -> list[int]:
+    "The columns that pandas could not take as numbers, or whose digits could be identifiers."
+    numeric = body.select_dtypes("number")
+    is_whole = ~(np.abs(np.modf(numeric.iloc[:HEAD_ROWS].to_numpy(float))[0]) > 0).any(axis=0)
+    largest = numeric.loc[:, is_whole].abs().max().dropna()
+    # A pattern that starts with a fixed byte is many times faster.
+    padded = rf'0(?<![^{separator}\r\n" ]0)(?<!\d 0)\d+(?![\d.:/-])'.encode()
+    doubtful = largest if len(largest) and re.search(padded, data) else largest[largest >= LARGEST_EXACT]
+    return sorted([*body.columns.difference(numeric.columns), *doubtful.index])
 
 
 def _too_long(row: int) -> InputError:
@@ -165,82 +144,54 @@ def _too_long(row: int) -> InputError:
     )
 
 
-def _has_padded_number(data: bytes, separator: str) -> bool:
-    # One search for each possible start: a pattern that opens with fixed bytes is many times faster.
-    starts = [start for start in (separator, f"{separator} ", "\n", "\r", '"') if start[-1].encode() in data]
-    padded = r"0\d+(?![\d.:/-])"
-    return bool(re.match(padded.encode(), data)) or any(
-        re.search((re.escape(start) + padded).encode(), data) for start in starts
-    )
+def _parse(data: bytes, first_row: int, text: Iterable[int], **options: Any) -> pd.DataFrame:
+    options |= {"header": None, "index_col": False, "na_values": MISSING, "keep_default_na": False}
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            types = dict.fromkeys(text, object) or None
+            body = pd.read_csv(io.BytesIO(data), dtype=types, skip_blank_lines=False, **options)
+    except pd.errors.ParserError as error:
+        if line := re.search(r"fields in line (\d+)", str(error)):
+            raise _too_long(first_row + int(line[1]) - 1) from error
+        if line := re.search(r"inside string starting at row (\d+)", str(error)):
+            raise InputError(
+                f"a quotation mark in row {first_row + int(line[1])} is never closed."
+            ) from error
+        raise InputError(str(error).strip()) from error
+    return body.set_axis(pd.RangeIndex(first_row, first_row + len(body)))
 
-# %% ../../nbs/io/formats.ipynb #8da23d32
-LARGEST_EXACT = 1e15  # a float holds every whole number below this
-
-
-def _text_columns(rows: list[list[str]], decimal: str) -> set[int]:
-    number = re.compile(rf"(?!(?:{IDENTIFIER})$)[+-]?[0-9]*[{decimal}]?[0-9]+(?:[eE][+-]?[0-9]+)?")
-    cells = ((column, cell.strip()) for row in rows for column, cell in enumerate(row[:HEAD_COLUMNS]))
-    return {column for column, cell in cells if cell not in MISSING and not number.fullmatch(cell)}
-
-
-def _misread_columns(body: pd.DataFrame, data: bytes, separator: str) -> list[int]:
-    "The columns of `body` that pandas could not take as numbers, or whose digits could be identifiers."
-    numeric = [column for column, dtype in body.dtypes.items() if dtype.kind in "if"]
-    misread = list(body.columns.difference(numeric))
-    top = body.iloc[:HEAD_ROWS][numeric]
-    fractions, _ = np.modf(top.to_numpy(float))
-    largest = body[top.columns[~(np.abs(fractions) > 0).any(axis=0)]].abs().max().dropna()
-    if len(largest) and _has_padded_number(data, separator):
-        return misread + list(largest.index)
-    return misread + list(largest.index[largest >= LARGEST_EXACT])
-
-
-def _read_body(
-    data: bytes, separator: str, head: list[list[str]], layout: Layout, first_row: int
-) -> pd.DataFrame:
-    "The rows in `data`, of which `head` are the first."
-    if not any(map(any, head)) and not data.strip(separator.encode() + b" \r\n"):
+# %% ../../nbs/io/formats.ipynb #66fb3c9e
+def _read_body(data: bytes, separator: str, layout: Layout, first_row: int) -> pd.DataFrame:
+    "The rows in `data`, from under the header."
+    if b"#" in data:  # a comment has a separator only as prose does, before a space
+        data = re.sub(rf"(?m)^# (?:[^{separator}\r\n]|[{separator}] )*+(?![^\r\n])".encode(), b"", data)
+    if not re.search(rf"[^\s{separator}]".encode(), data):
         return pd.DataFrame(columns=range(len(layout.names)), dtype=float)
-    width, decimal = max(map(len, [layout.names, *head])), layout.decimal or "."
-    check_size(max(data.count(b"\n"), data.count(b"\r")), width)
-    options = {"sep": separator, "names": range(width), "na_values": MISSING, "keep_default_na": False}
+    head, decimal = _head(data, separator), layout.decimal or "."
+    width = max(map(len, [layout.names, *head]))
+    check_size(data.count(b"\n") or data.count(b"\r"), width)
+    is_spaced = f"{separator} ".encode() in data[:_SEARCHED_BYTES]  # allowing for that slows the parser
+    options = {"sep": separator, "names": range(width), "decimal": decimal, "skipinitialspace": is_spaced}
     parse = partial(_parse, data, first_row, **options)
-    text = _text_columns(head, decimal)
-    text.update(column for column, name in enumerate(layout.names[:HEAD_COLUMNS]) if is_file_column(name))
-    body = parse(decimal=decimal, dtype=dict.fromkeys(text, object) or None)
+    text = _text_columns(head, decimal).union(
+        np.flatnonzero(list(map(is_file_column, layout.names))).tolist()
+    )
+    body = parse(text)
     if again := _misread_columns(body.drop(columns=list(text)), data, separator):
-        body[sorted(again)] = parse(usecols=again, dtype=object)
-    return _within_header(body, head, layout)
-
-# %% ../../nbs/io/formats.ipynb #7ec08125
-def _has_row_names(data: bytes, separator: str) -> bool:
-    "Whether `data` is written as R writes it: every row starts with a name that the header lacks."
-    if not data.startswith(b'"'):
-        return False
-    head, ends = _head(data, separator)
-    lines = [data[start:end].strip() for start, end in pairwise([0, *ends])]
-    rows = [(row, line) for row, line in zip(head[1:], lines[1:], strict=True) if row]
-    if not rows or not all(
-        len(row) == len(head[0]) + 1 and line[:1] == b'"' and row[-1] for row, line in rows
-    ):
-        return False
-    is_quoted = lines[0].count(b'"') >= 2 * len(head[0]) and rows[0][1].count(b'"') < 2 * len(rows[0][0])
-    # With commas, two whole numbers side by side may be one with a decimal comma.
-    may_be_split = separator == "," and all(re.search(rb",-?\d+,\d+(?:,|$)", line) for _, line in rows)
-    counts_rows = [row[0] for row, _ in rows] == [str(number + 1) for number in range(len(rows))]
-    has_points = any(re.search(rb"\d\.\d", line) for _, line in rows)
-    return is_quoted and (not may_be_split or (counts_rows and has_points))
-
-
-def _within_header(body: pd.DataFrame, head: list[list[str]], layout: Layout) -> pd.DataFrame:
-    even = all(len(row) <= len(layout.names) for row in head)
-    named = max(column for column, name in enumerate(layout.names, 1) if name or even)
-    for row, cells in body.iloc[:, named:].dropna(how="all").iterrows():
+        are_full = set(map(len, head)) <= {0, width}  # pandas cannot pick columns from shorter rows
+        body[again] = parse(again, usecols=again if are_full else None)[again]
+    named = width if width == len(layout.names) else len(np.trim_zeros(list(map(bool, layout.names)), "b"))
+    for row, cells in body.iloc[:, named:].dropna(how="all").iterrows() if named < width else []:
         if "".join(map(str, cells.dropna())).strip():
-            if not str(body.at[row, 0]).startswith("# "):
-                raise _too_long(row)
-            body = body.drop(index=row)
-    return body
+            raise _too_long(row)
+    # A copy merges the columns into one block, and every later step on a wide table is the faster for it.
+    return body.copy() if width > HEAD_COLUMNS else body
+
+
+def _has_row_names(data: bytes, head: list[Row], separator: str) -> bool:
+    is_quoted = re.match(rb'(?:"[^"]*"[,;|\t]?)+\s+"', data)
+    shapes = {(len(row) - len(head[0]), bool(row[-1])) for row in head[1:] if row}
+    return bool(is_quoted and shapes == {(1, True)} and (separator != "," or re.search(rb"\d\.\d", data)))
 
 
 @dataclass(frozen=True)
@@ -254,24 +205,27 @@ class TextFormat:
 
     def rows(self, data: bytes, first_row: int) -> pd.DataFrame:
         "The rows in lines of UTF-8 from under the header, by row number. Columns are numbers or raw text."
-        data, separator = _for_pandas(data, self.separator)
-        return _read_body(data, separator, _head(data, separator)[0], self.layout, first_row)
+        return _read_body(*_for_pandas(data, self.separator), self.layout, first_row)
 
 
-def read_text(raw: bytes, suffix: str) -> tuple[TextFormat, pd.DataFrame]:
-    "How the file with the bytes `raw` is written, and the rows under its header."
-    data, encoding = as_utf8(raw)
-    if re.match(rb"\s*<(?:!doctype|html|table|\?xml)", data, re.IGNORECASE):
+def read_text(data: bytes, suffix: str) -> tuple[TextFormat, pd.DataFrame]:
+    "How the file with the bytes `data` is written, and the rows under its header."
+    data, encoding = as_utf8(data)
+    if re.match(rb"(?i)\s*<(?:!doctype|html|table|\?xml)", data):
         raise InputError("it is a web page or XML. Open it in a spreadsheet and save it as .xlsx or CSV.")
     written_with = _separator(data, suffix)
     data, separator = _for_pandas(data, written_with)
-    if _has_row_names(data, separator):
-        data = separator.encode() + data
-    head, ends = _head(data, separator)
+    head = _head(data, separator)
+    if _has_row_names(data, head, separator):
+        head[0] = ["", *head[0]]
+    elif re.match(rb'(?i)"?sep=', data):
+        head[0] = []
     layout = find_layout(head, separator == ";")
-    header, rest = data[: ends[layout.start - 1]], data[ends[layout.start - 1] :]
-    body = _read_body(rest, separator, head[layout.start :], layout, layout.start + 1)
-    return TextFormat(encoding, written_with, layout, len(header.splitlines())), body
+    lines = sum(1 + "".join(row).count("\n") for row in head[: layout.start])
+    data = data[next(re.finditer(rb"(?:[^\r\n]*+(?:\r\n?|\n|$)){%d}" % lines, data)).end() :]
+    return TextFormat(encoding, written_with, layout, lines), _read_body(
+        data, separator, layout, layout.start + 1
+    )
 
 # %% ../../nbs/io/formats.ipynb #8be51128
 def is_workbook(path: Path) -> bool:
@@ -286,12 +240,10 @@ def _column_number(letters: str) -> int:
 
 def _check_archive(archive: zipfile.ZipFile) -> None:
     check_size(size=sum(member.file_size for member in archive.infolist()))
-    for name in archive.namelist():
-        if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-            with archive.open(name) as sheet:
-                corner = re.search(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', sheet.read(4096))
-            if corner:
-                check_size(int(corner[2]), _column_number(corner[1].decode()))
+    for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+        with archive.open(name) as sheet:
+            for letters, row in re.findall(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"', sheet.read(4096)):
+                check_size(int(row), _column_number(letters.decode()))
 
 # %% ../../nbs/io/formats.ipynb #395f977e
 def _holds_table(sheet: CalamineSheet) -> bool:
@@ -302,20 +254,15 @@ def _choose_sheet(book: CalamineWorkbook, name: str | None) -> CalamineSheet:
     load = partial(book.get_sheet_by_name, load_merged_cells=True)
     if name is not None:
         return load(check_name(name, book.sheet_names, "sheet"))
-    shown = (
-        load(sheet.name)
-        for sheet in book.sheets_metadata
-        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-    )
+    wanted = SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible
+    shown = (load(sheet.name) for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == wanted)
     filled = [sheet for sheet in shown if sheet.height]
     sheets = [sheet for sheet in filled if _holds_table(sheet)] or filled
     if not sheets:
         raise InputError("it is empty.")
     if len(sheets) > 1:
         names = ", ".join(repr(sheet.name) for sheet in sheets)
-        raise InputError(
-            f"the sheets {names} all hold data. Hide the others, or save one as a file of its own."
-        )
+        raise InputError(f"the sheets {names} all hold data. Hide the others, or save one on its own.")
     return sheets[0]
 
 # %% ../../nbs/io/formats.ipynb #ee0e2b36
@@ -331,36 +278,38 @@ def _shown(code: str) -> str:
 def _xlsx_formats(archive: zipfile.ZipFile, name: str) -> Formats:
     members = {member.replace("\\", "/").lower().lstrip("/"): member for member in archive.namelist()}
 
-    def elements(member: str, path: str) -> list[ElementTree.Element]:
-        return (
-            ElementTree.fromstring(archive.read(members[member])).findall(path) if member in members else []
-        )
+    def elements(member: str, path: str) -> list[dict[str, str]]:
+        xml = archive.read(members[member]) if member in members else "<nothing/>"
+        return [element.attrib for element in ElementTree.fromstring(xml).findall(path)]
 
     codes = {"9": "%", "10": "%"}  # Excel's own numbers for its percent formats
-    for custom in elements("xl/styles.xml", "{*}numFmts/*"):
-        codes[custom.get("numFmtId", "")] = _shown(custom.get("formatCode", ""))
+    codes |= {own["numFmtId"]: _shown(own["formatCode"]) for own in elements("xl/styles.xml", "{*}numFmts/*")}
     styles = [codes.get(style.get("numFmtId", ""), "") for style in elements("xl/styles.xml", "{*}cellXfs/*")]
     if not any(styles):
         return
-    [sheet] = [sheet for sheet in elements("xl/workbook.xml", "{*}sheets/*") if sheet.get("name") == name]
-    [link] = [value for key, value in sheet.items() if key.endswith(("}id", ":id"))]
-    [target] = elements("xl/_rels/workbook.xml.rels", f"*[@Id='{link}']")
-    member = posixpath.normpath(posixpath.join("/xl", target.get("Target", ""))).lstrip("/").lower()
-    shown, row = {str(number): code for number, code in enumerate(styles) if code}, 0
-    with archive.open(members[member]) as file:
+    [sheet] = [sheet for sheet in elements("xl/workbook.xml", "{*}sheets/*") if sheet["name"] == name]
+    [link] = fnmatch.filter(sheet, "*[}:]id")
+    [target] = elements("xl/_rels/workbook.xml.rels", f"*[@Id='{sheet[link]}']")
+    shown, row = dict(enumerate(styles)), 0
+    with archive.open(
+        members[posixpath.normpath(posixpath.join("/xl", target["Target"])).lstrip("/").lower()]
+    ) as file:
         for _, element in ElementTree.iterparse(file):
             if element.tag.rpartition("}")[2] == "row":
                 row, column = int(element.get("r", row + 1)), 0
                 for cell in element:
                     column = _column_number(cell.get("r", "").rstrip("0123456789")) or column + 1
-                    yield row - 1, column - 1, shown.get(cell.get("s", "0"), "")
+                    yield row - 1, column - 1, shown.get(int(cell.get("s", 0)), "")
                 element.clear()
 
 
 def _xls_formats(path: Path, name: str) -> Formats:
+    import xlrd
+
     book = xlrd.open_workbook(path, io.StringIO(), formatting_info=True, ignore_workbook_corruption=True)
-    formats = (book.format_map.get(style.format_key) for style in book.xf_list)
-    shown = [_shown(getattr(found, "format_str", None) or "") for found in formats]
+    shown = [
+        _shown(getattr(book.format_map.get(xf.format_key), "format_str", "") or "") for xf in book.xf_list
+    ]
     for row, cells in enumerate(book.sheet_by_name(name).get_rows()):
         yield from ((row, column, shown[cell.xf_index]) for column, cell in enumerate(cells))
 
@@ -368,14 +317,12 @@ def _xls_formats(path: Path, name: str) -> Formats:
 _LAST_YEAR_OF_CLOCKS = 1904  # Excel counts its days from 1900, or on old Macs from 1904
 
 
-def _apply_formats(rows: list[list[Any]], formats: Formats) -> None:
-    for row, column, shown in formats:
-        if shown and row < len(rows) and column < len(rows[row]) and type(rows[row][column]) in (int, float):
-            value = rows[row][column]
-            if shown == "%":
-                rows[row][column] = float(f"{100 * value:.15g}")
-            elif value == int(value):
-                rows[row][column] = f"{int(value):0{len(shown)}d}"
+def _as_shown(value: Any, shown: str) -> Any:
+    if type(value) not in (int, float):
+        return value
+    if shown == "%":
+        return float(f"{100 * value:.15g}")
+    return value if value % 1 else f"{int(value):0{len(shown)}d}"
 
 
 def _text(value: Any) -> str:
@@ -387,46 +334,39 @@ def _text(value: Any) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 # %% ../../nbs/io/formats.ipynb #f89a8973
-def _read_rows(path: Path, name: str | None) -> list[list[Any]]:
-    with path.open("rb") as file:
-        zipped = file.read(2) == b"PK"
-    if zipped:
-        with zipfile.ZipFile(path) as archive:
+def _read_cells(path: Path, name: str | None) -> Labels:
+    with path.open("rb") as file, ExitStack() as stack:
+        archive = stack.enter_context(zipfile.ZipFile(path)) if file.read(2) == b"PK" else None
+        if archive:
             _check_archive(archive)
-    with path.open("rb") as file:
+        file.seek(0)
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), name)
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    if zipped:
-        with zipfile.ZipFile(path) as archive:
-            _apply_formats(rows, _xlsx_formats(archive, sheet.name))
-    else:
-        _apply_formats(rows, _xls_formats(path, sheet.name))
+        cells = np.array(sheet.to_python(skip_empty_area=False), object, ndmin=2)
+        for row, column, shown in (
+            _xlsx_formats(archive, sheet.name) if archive else _xls_formats(path, sheet.name)
+        ):
+            if shown and row < cells.shape[0] and column < cells.shape[1]:
+                cells[row, column] = _as_shown(cells[row, column], shown)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
-        for row in rows[top + 1 : bottom + 1]:
-            if left == right < len(row):
-                row[left] = rows[top][left]
-    return rows
+        if left == right:
+            cells[top : bottom + 1, left : right + 1] = cells[top : top + 1, left : right + 1]
+    return cells
 
 
-def _column(cells: tuple[Any, ...]) -> np.ndarray[Any, Any]:
-    if {type(cell) for cell in cells if cell != ""} <= {int, float}:
-        return np.array([np.nan if cell == "" else cell for cell in cells], float)
-    return np.array(list(map(_text, cells)), object)
-
-
-_DAMAGE = (
-    *(CalamineError, xlrd.XLRDError, xlrd.compdoc.CompDocError, ElementTree.ParseError),
-    *(zipfile.BadZipFile, zlib.error, NotImplementedError, LookupError),
-)
+def _column(cells: Labels) -> pd.Series:
+    if set(map(type, cells[cells != ""])) <= {int, float}:
+        return pd.Series(np.where(cells == "", np.nan, cells).astype(float))
+    return pd.Series(list(map(_text, cells)), dtype=object)
 
 
 def read_workbook(path: Path, sheet: str | None = None) -> tuple[Layout, pd.DataFrame]:
     "The layout of a sheet, and the rows under its header by row number. Columns are numbers or raw text."
     try:
-        rows = _read_rows(path, sheet)
-    except _DAMAGE as error:
+        cells = _read_cells(path, sheet)
+    except (InputError, OSError):
+        raise
+    except Exception as error:  # four libraries take part, and each has errors of its own
         raise InputError(f"it is damaged, locked with a password, or not a workbook ({error}).") from error
-    layout = find_layout([list(map(_text, row)) for row in rows[:HEAD_ROWS]])
-    index = pd.RangeIndex(layout.start + 1, len(rows) + 1)
-    columns = map(_column, zip(*rows[layout.start :], strict=True))
-    return layout, pd.DataFrame({k: pd.Series(cells, index, cells.dtype) for k, cells in enumerate(columns)})
+    layout = find_layout([list(map(_text, row)) for row in cells[:HEAD_ROWS]])
+    body = pd.DataFrame(dict(enumerate(map(_column, cells[layout.start :].T))))
+    return layout, body.set_axis(body.index + layout.start + 1)

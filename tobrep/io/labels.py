@@ -10,8 +10,10 @@ __all__ = ['LONG_GAP', 'MOST_RECORDINGS', 'Entries', 'LONGEST_STAGE', 'naming_co
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from operator import eq
 from pathlib import Path, PureWindowsPath
 from typing import Any, NoReturn, TypeAlias
 
@@ -27,19 +29,20 @@ from tobrep.io.columns import (
     TableLike,
     categories,
     cell_error,
+    columns_like,
     find_column,
     find_columns,
     is_file_column,
+    is_identifier,
     listed,
     name_key,
     numbers,
     numeric_columns,
-    source_of,
     table_of,
     times,
     unit_seconds,
-    without_unit,
 )
+from .dates import lacks_year
 
 # %% ../../nbs/io/labels.ipynb #5deacf60
 _NAMES_A_RECORDING = re.compile(
@@ -59,14 +62,16 @@ def recording_column(table: TableLike) -> str | None:
     return next(iter(naming_columns(table)), None)
 
 
-def _words(name: object) -> tuple[str, ...]:
-    "The words and numbers in `name`, without case or leading zeros."
-    found = re.findall(r"\d+|[^\W\d_]+", plain(str(name)).casefold())
-    return tuple(str(int(word)) if word.isdecimal() else word for word in found)
+@lru_cache(2**16)
+def _words(name: object) -> str:
+    "The words and numbers in `name`, without case or leading zeros. `3号烤房` is turned, to read as `barn 3` does."
+    text = re.sub(r"(\d+)(?:[号#]烤?[房炉炕]|烤房)", r"烤房\1号", plain(str(name)).casefold())
+    words = re.findall(r"\d+|[^\W\d_]+", re.sub("(烤房|号|第)", r" \1 ", text))
+    return re.sub(r"\b0+(?=\d)", "", " ".join(words))
 
 
-def _series(name: object) -> tuple[str, ...]:
-    return tuple("#" if word.isdecimal() else word for word in _words(name))
+def _series(name: object) -> str:
+    return re.sub(r"\d+", "#", _words(name))
 
 # %% ../../nbs/io/labels.ipynb #c468f558
 _SUFFIXES = re.compile(
@@ -77,7 +82,7 @@ _SUFFIXES = re.compile(
 
 def _parts(name: object) -> list[str]:
     text = str(name).removesuffix(".0") if isinstance(name, float) else plain(str(name)).strip('"')
-    return [part for part in re.split(r"[\\/]", text) if part not in ("", ".", "..")] or [""]
+    return re.findall(r"[^\\/]*[^\\/.][^\\/]*", text) or [""]  # without . and ..
 
 
 def _bare(name: object) -> str:
@@ -89,88 +94,105 @@ def _stem(name: object) -> str:
     return re.sub(r"(?<![\d.])0+(?=\d)", "", _bare(name))
 
 
-def _fit(file: str, entry: object) -> tuple[int, ...] | None:
-    "How closely a table's `entry` fits a `file` of the same stem; None if their folders disagree."
+def _shared_folders(ours: Sequence[str], theirs: Sequence[str]) -> int:
+    "How many folders two paths both give, from the innermost. It is negative if any disagree."
+    agree = list(map(eq, map(_words, ours[-2::-1]), map(_words, theirs[-2::-1])))
+    return len(agree) if all(agree) else -1
+
+
+def _fit(file: str, entry: object) -> tuple[int, ...]:
+    "How closely a table's `entry` fits a `file` of the same stem."
     ours, theirs = _parts(file), _parts(entry)
-    folders = list(zip(ours[-2::-1], theirs[-2::-1], strict=False))
-    if any(_words(one) != _words(other) for one, other in folders):
-        return None
     same_name = ours[-1].casefold() == theirs[-1].casefold()
-    return len(folders), _bare(file) == _bare(entry), same_name, ours[-1] == theirs[-1]
+    return _shared_folders(ours, theirs), _bare(file) == _bare(entry), same_name, ours[-1] == theirs[-1]
 
 # %% ../../nbs/io/labels.ipynb #3c4c362b
+_NAMES_A_SAMPLE = re.compile(
+    r"name|leaf|specimen|photo|image|picture|cube|scan|board|frame|样[品本]|叶片|[照图]片|名称"
+)
+
+
 def _file_column(labels: Table, files: Sequence[str]) -> str:
     "The column called `file` or the like, or else the one that names most of `files`."
     stems = set(map(_stem, files))
-    suffixes = tuple({Path(str(file)).suffix.casefold() for file in files} - {""})
-    named = [name for name in labels.columns if is_file_column(name)]
-    texts = {name: labels[name].dropna() for name in labels.columns if labels.kind(name) == "text"}
-    listing = [
-        name for name, cells in texts.items() if cells.astype("str").str.lower().str.endswith(suffixes).any()
-    ]
-    hits = {
-        name: len(stems.intersection(map(_stem, labels[name].dropna())))
-        for name in named or listing or labels.columns
-    }
-    best = [name for name, count in hits.items() if count == max(hits.values())]
-    if name_key(best[0]).rstrip(".") in ("no", "#", "index", "row", "序号"):
-        best += [name for name in hits if name not in best and hits[name] and labels[name].is_unique]
-    if not named and (len(best) > 1 or not hits[best[0]]):
+    hits = pd.Series(
+        {name: len(stems.intersection(map(_stem, labels[name].dropna()))) for name in labels.columns}
+    )
+    if named := list(filter(is_file_column, labels.columns)):
+        return str(hits[named].idxmax())
+    listing, possible = [], []
+    for name in labels.columns.difference(["label"]):
+        if labels.kind(name) == "text" and labels[name].map(str).str.lower().str.contains(_SUFFIXES).any():
+            listing.append(name)
+        if (
+            labels.kind(name) != "number"
+            or is_identifier(labels[name][:1])
+            or _NAMES_A_SAMPLE.fullmatch(name_key(name))
+        ):
+            possible.append(name)
+    hits = hits[listing or possible].sort_values(ascending=False)
+    hits = hits[hits > 0]
+    is_a_count = hits.index[:1].map(name_key).isin(["no", "no.", "#", "index", "row", "序号"]).any()
+    if len(hits if is_a_count else hits[hits == hits.max()]) != 1:
         raise InputError(f"{labels.source} needs a column called 'file', with names such as {files[0]!r}.")
-    return str(best[0])
+    return str(hits.index[0])
 
 # %% ../../nbs/io/labels.ipynb #d09cf45c
-def _with_folders(table: Table, labels: Table, column: str) -> tuple[list[str], list[Any]]:
+def _with_folders(table: Table, labels: Table, column: str) -> tuple[list[str], pd.Series]:
     "The distinct files of `table` and the entries in `labels`, each with its folder where that matters."
-    firsts = table.take(~table["file"].duplicated().to_numpy())
-    files = [str(file) for file in firsts["file"]]
-    # A saved table keeps each file's folder as its label.
-    saved = firsts["label"].fillna("").astype("str") if "label" in firsts.columns else [""] * len(files)
-    folders = [
-        table.paths[f].parent.name if f in table.paths else s for f, s in zip(files, saved, strict=True)
-    ]
-    entries = labels[column].tolist()
-    ours = set(map(_series, folders)) - {(), ("#",)}  # a bare number could count anything
-    for name in naming_columns(labels):
-        if name != column and ours.intersection(map(_series, labels[name].dropna().unique())):
-            entries = [
-                entry if pd.isna(entry) or pd.isna(cure) else f"{cure}/{_parts(entry)[-1]}"
-                for cure, entry in zip(labels[name], entries, strict=True)
-            ]
+    firsts = table.frame.drop_duplicates("file").reindex(
+        columns=["file", "label"]
+    )  # a saved folder is a label
+    folders = {
+        file: table.paths[file].parent.name if file in table.paths else label
+        for file, label in firsts.astype("str").fillna("").to_numpy()
+    }
+    entries = labels[column].reset_index(drop=True).dropna()
+    ours = set(map(_series, folders.values())) - {"", "#"}  # a bare number could count anything
+    for name in naming_columns(labels.drop(column)):
+        if ours.intersection(map(_series, cures := labels[name].reset_index(drop=True).dropna())):
+            in_folders = cures.map(str) + "/" + entries.map(lambda entry: _parts(entry)[-1])
+            entries = in_folders.dropna().combine_first(entries)
             break
-    theirs = {_series(parts[-2]) for parts in map(_parts, entries) if len(parts) > 1}
-    for place, folder in enumerate(folders):
-        if _series(folder) in theirs and len(_parts(files[place])) == 1:
-            files[place] = f"{folder}/{files[place]}"
-    return files, entries
+    theirs = {_series(folder) for entry in entries for folder in _parts(entry)[-2:-1]}
+    return [
+        f"{folder}/{file}" if _series(folder) in theirs and len(_parts(file)) == 1 else file
+        for file, folder in folders.items()
+    ], entries
 
 # %% ../../nbs/io/labels.ipynb #30d350c8
-def _rows_for(files: Sequence[str], entries: Sequence[Any], labels: Table, column: str) -> list[int]:
-    source = labels.source
-    by_stem: dict[str, list[int]] = defaultdict(list)
-    for place in np.flatnonzero(labels[column].notna()).tolist():
-        by_stem[_stem(entries[place])].append(place)
-    claims = defaultdict(list)
+def _closest(fits: Mapping[Any, tuple[int, ...]]) -> list[Any]:
+    best = max([*fits.values(), (0,)])
+    return [key for key, fit in fits.items() if fit == best]
+
+
+def _rows_for(files: Sequence[str], entries: pd.Series, labels: Table) -> Ints:
+    "The place of each file's row. `entries` are the names in the rows of `labels`, by their place."
+    by_stem: dict[str, dict[int, Any]] = defaultdict(dict)
+    for place, entry in entries.items():
+        by_stem[_stem(entry)][place] = entry
+    claims: dict[int, dict[str, tuple[int, ...]]] = defaultdict(dict)
     for file in files:
-        if fits := {place: fit for place in by_stem[_stem(file)] if (fit := _fit(file, entries[place]))}:
-            best = [place for place, fit in fits.items() if fit == max(fits.values())]
-            if len(best) > 1 and len(labels.frame.iloc[best].drop(columns=column).drop_duplicates()) > 1:
-                raise InputError(
-                    f"{source}: rows {listed(labels.index[best])} all fit {file}, and they differ."
-                )
-            claims[best[0]].append((fits[best[0]], file))
+        fits = {place: _fit(file, entry) for place, entry in by_stem[_stem(file)].items()}
+        if len(best := _closest(fits)) > 1 and len(labels.frame.iloc[best].drop_duplicates()) > 1:
+            raise InputError(
+                f"{labels.source}: rows {listed(labels.index[best])} all fit {file}, and they differ."
+            )
+        if best:
+            claims[best[0]][file] = fits[best[0]]
     chosen = {}
     for place, claimants in claims.items():
-        closest = [file for fit, file in claimants if fit == max(claimants)[0]]
-        if len(closest) > 1:
+        if len(closest := _closest(claimants)) > 1:
             raise InputError(
-                f"{source}, row {labels.index[place]}: {entries[place]!r} could be any of {listed(closest)}. "
-                "Give each its own row, under that name."
+                f"{labels.source}, row {labels.index[place]}: {entries[place]!r} could be any of "
+                f"{listed(closest)}. Give each its own row, under that name."
             )
         chosen[closest[0]] = place
     if missing := [file for file in files if file not in chosen]:
-        raise InputError(f"{source} has no row for {len(missing)} of {len(files)} files: {listed(missing)}.")
-    return [chosen[file] for file in files]
+        raise InputError(
+            f"{labels.source} has no row for {len(missing)} of {len(files)} files: {listed(missing)}."
+        )
+    return np.array([chosen[file] for file in files])
 
 # %% ../../nbs/io/labels.ipynb #d3583a62
 def _warn_of_other_folders(table: Table, given: pd.Series, source: str) -> None:
@@ -187,18 +209,15 @@ def _joined(table: Table, labels: Table) -> Table:
         return table.beside(labels.take(slice(0)).drop(list(labels.columns.intersection(table.columns))))
     column = _file_column(labels, list(files))
     if labels[column].dtype.kind == "f" and (labels[column] % 1).any():
-        warnings.warn(
-            f"{labels.source}: {column!r} holds numbers, so a file 1.10 cannot be told from 1.1. "
-            "Write the names with their suffix, as in 1.10.jpg.",
-            stacklevel=3,
-        )
-    rows = labels.take(
-        np.array(_rows_for(*_with_folders(table, labels, column), labels, column))[codes]
-    ).drop(column)
+        message = f"{column!r} holds numbers, so a file 1.10 cannot be told from 1.1. Write 1.10.jpg."
+        warnings.warn(f"{labels.source}: {message}", stacklevel=3)
+    files, entries = _with_folders(table, labels, column)
+    rows = labels.drop(column)
+    rows = rows.take(_rows_for(files, entries, rows)[codes])
     if "label" in table.columns and (named := [name for name in rows.columns if name_key(name) == "label"]):
         _warn_of_other_folders(table, rows[named[0]], labels.source)
         table = table.drop("label")
-    shared = list(table.columns.intersection(rows.columns))
+    shared = table.columns.intersection(rows.columns)
     if clash := [name for name in shared if not table[name].equals(rows[name].set_axis(table.index))]:
         raise InputError(
             f"{labels.source} has columns that are also measured: {listed(clash)}. "
@@ -216,44 +235,37 @@ def join_labels(table: TableLike, labels: TableLike) -> TableLike:
     return joined if isinstance(labels, Table) else joined.frame
 
 # %% ../../nbs/io/labels.ipynb #c0952999
-_UNIT = "|".join(SECONDS_IN)
-_START_NAME = rf"(?:start(?:time)?|from|begin|开始(?:时间)?|起始时间)/?(?:{_UNIT})?"
+_UNIT = f"/?(?:{'|'.join(SECONDS_IN)})?"
+_START_NAME = r"(?:start(?:time)?|from|begin|开始(?:时间)?|起始时间)" + _UNIT
 _TIME_NAME = (
-    r"(?:time(?:stamp)?|datetime|elapsed(?:time)?|(?:日期|采集|记录|烘烤)?时间|烘烤时长|时刻|时间戳)"
-    rf"/?(?:{_UNIT})?"
+    r"(?:time(?:stamp)?|datetime|elapsed(?:time)?|(?:日期|采集|记录|烘烤)?时间|烘烤时长|时刻|时间戳)" + _UNIT
 )
-_VAGUE_NAMES = (r"seconds?|minutes?|hours?|t", r"(?:start)?date|(?:开始)?日期")
-_END_NAME = (
-    r"(?:(?:end|stop|finish)(?:p?ed)?(?:time|at)?|to|until|(?:结束|[截终]止|完成)(?:时间)?)"
-    rf"/?(?:{_UNIT})?"
-)
+_END_NAME = r"(?:(?:end|stop|finish)(?:p?ed)?(?:time|at)?|to|until|(?:结束|[截终]止|完成)(?:时间)?)" + _UNIT
 
 
 def _named(log: Table, pattern: str) -> list[str]:
     "The columns with such a name: those of dates first, and those of other text last."
-    names = [name for name in log.columns if re.fullmatch(pattern, without_unit(name))]
+    names = columns_like(log, pattern)
     return sorted(names, key=lambda name: (log.values(name).dtype.kind != "M", log.kind(name) == "text"))
-
-
-def _only_moments(log: Table) -> list[str]:
-    "The one column of dates with clock times, or the two that hold them together; else none."
-    dated = [name for name in log.columns.drop(_named(log, _END_NAME)) if log.values(name).dtype.kind == "M"]
-    timed = [name for name in dated if log.about[name].unclear or log.values(name).dt.hour.any()]
-    is_pair = len(timed) == 2 and log.about[timed[0]].partner == timed[1]
-    return timed if len(timed) == 1 or is_pair else []
 
 
 def time_column(log: TableLike) -> str:
     "The column of `log` that holds each row's time, or its start."
     log = table_of(log)
-    names = _named(log, _START_NAME) or _named(log, _TIME_NAME) or _only_moments(log)
-    if not names:
-        counts, dates = (_named(log, pattern) for pattern in _VAGUE_NAMES)
-        # A date alone serves only if it tells the rows apart.
-        names = dates + counts if dates and log[dates[0]].is_unique else counts + dates
-    if not names:
+    if named := _named(log, _START_NAME) + _named(log, _TIME_NAME):
+        return named[0]
+    dated = [name for name in log.columns.drop(_named(log, _END_NAME)) if log.values(name).dtype.kind == "M"]
+    timed = {log.about[n].parts: n for n in dated if log.about[n].unclear or log.values(n).dt.hour.any()}
+    days = _named(log, r"(?:start)?date|(?:开始)?日期")
+    choices = [
+        *(timed.values() if len(timed) == 1 else []),
+        *(name for name in days if log[name].is_unique),  # a date alone serves if it tells the rows apart
+        *_named(log, r"seconds?|minutes?|hours?|t"),
+        *days,
+    ]
+    if not choices:
         raise InputError(f"{log.source} needs a column called 'time'. It has {listed(log.columns)}.")
-    return names[0]
+    return str(choices[0])
 
 
 def log_times(log: TableLike, column: str | None = None) -> pd.Series:
@@ -272,7 +284,12 @@ def log_times(log: TableLike, column: str | None = None) -> pd.Series:
 # %% ../../nbs/io/labels.ipynb #a980e805
 def on_clock_of(at: pd.Series, moments: pd.Series, source: str) -> pd.Series:
     "The times `at`, in a form that can be compared with the `moments` of the log `source`."
-    if not at.dtype.kind == moments.dtype.kind == "M" or (at.dt.tz is None) == (moments.dt.tz is None):
+    if not at.dtype.kind == moments.dtype.kind == "M":
+        return at
+    if lacks_year(moments):
+        apart = at.dt.tz_localize(None).mean() - moments.dt.tz_localize(None).mean()
+        at = at - pd.DateOffset(years=round(apart.days / 365.25))
+    if (at.dt.tz is None) == (moments.dt.tz is None):
         return at
     if moments.dt.tz is None:
         raise InputError(f"{source} cannot be joined: it has no time zone, and the other times have one.")
@@ -284,43 +301,25 @@ def on_clock_of(at: pd.Series, moments: pd.Series, source: str) -> pd.Series:
     return at.dt.tz_localize(moments.dt.tz)
 
 # %% ../../nbs/io/labels.ipynb #716f2496
-def _seconds(moments: pd.Series, origin: pd.Timestamp | None, source: str) -> Floats:
-    if moments.dtype.kind == "M" and origin is not None:
-        if (moments.dt.tz is None) != (origin.tz is None):
-            raise InputError(f"{source} cannot be joined: only one side's times have a time zone.")
-        moments = (moments - origin).dt.total_seconds()
-    return np.asarray(moments, float)
-
-
-def _show(moment: Any) -> str:
-    return str(moment) if isinstance(moment, pd.Timestamp) else f"{moment:.10g} s"
-
-
-def _refuse(at: pd.Series, bad: Mask, log: TableLike, cause: str) -> None:
-    if bad.any():
-        first = _show(at.iloc[int(np.argmax(bad))])
-        raise InputError(
-            f"{source_of(log)} does not cover {bad.sum()} of {len(at)} times, such as {first}: {cause}."
-        )
-
-
-def _in_order(log: TableLike, seconds: Floats, values: pd.DataFrame) -> Ints:
-    "The rows by time, each time once. Rows that share a time must agree."
-    order = np.argsort(seconds, kind="stable")
-    repeats = np.flatnonzero(np.diff(seconds[order]) == 0)
-    first, second = (
-        values.iloc[order[repeats + step]].astype("str").fillna("").to_numpy() for step in (0, 1)
+def _seconds(moments: pd.Series, origin: pd.Series) -> Floats:
+    "`moments` as seconds since the earliest `origin`."
+    return np.asarray(
+        (moments - origin.min()).dt.total_seconds() if moments.dtype.kind == "M" else moments, float
     )
-    for place in repeats[(first != second).any(axis=1)]:
-        rows = " and ".join(map(str, log.index[order[place : place + 2]]))
-        raise InputError(f"{source_of(log)}: rows {rows} have the same time, and they differ.")
-    return np.delete(order, repeats)
+
+
+def _refuse(at: pd.Series, bad: Mask, log: Table, cause: str) -> None:
+    for moment in at[bad]:
+        first = moment if at.dtype.kind == "M" else f"{moment:.10g} s"
+        raise InputError(
+            f"{log.source} does not cover {bad.sum()} of {len(at)} times, such as {first}: {cause}."
+        )
 
 # %% ../../nbs/io/labels.ipynb #03153d07
 LONG_GAP = 10
 
 
-def _interpolate(at: pd.Series, wanted: Floats, log: TableLike, seconds: Floats, column: str) -> Floats:
+def _interpolate(at: pd.Series, wanted: Floats, log: Table, seconds: Floats, column: str) -> Floats:
     values = numbers(log, [column], allow_missing=True)[:, 0]
     if (empty := np.isnan(values)).all():
         raise cell_error(log, column, empty, "a number")
@@ -328,32 +327,33 @@ def _interpolate(at: pd.Series, wanted: Floats, log: TableLike, seconds: Floats,
     means = np.bincount(inverse, values[~empty]) / np.bincount(inverse)
     step = np.quantile(np.diff(known), 0.5, method="lower") if len(known) > 1 else 0.0
     outside = (wanted < known[0] - step) | (wanted > known[-1] + step)
-    span = f"{_show(known[0])} to {_show(known[-1])} after the start"
+    span = f"{known[0]:.10g} s to {known[-1]:.10g} s after the start"
     hint = "Plain times are seconds, unless their column has a name such as time_min or time_h"
     _refuse(at, outside, log, f"its readings of {column!r} run from {span}. {hint}")
     after = np.searchsorted(known, wanted).clip(0, len(known) - 1)
     before = (after - 1).clip(0)
     in_gap = (known[after] - known[before] > LONG_GAP * step) & (wanted - known[before] > step)
     in_gap &= known[after] - wanted > step
-    rows = log.index[~empty][first[[before[np.argmax(in_gap)], after[np.argmax(in_gap)]]]]
-    _refuse(at, in_gap, log, f"{column!r} has a long gap between rows {rows[0]} and {rows[1]}")
+    rows = " and ".join(map(str, log.index[~empty][first[np.r_[before[in_gap][:1], after[in_gap][:1]]]]))
+    _refuse(at, in_gap, log, f"{column!r} has a long gap between rows {rows}")
     return np.asarray(np.interp(wanted, known, means))
 
 # %% ../../nbs/io/labels.ipynb #90543bfc
-def _held(
-    at: pd.Series, wanted: Floats, log: Table, starts: Floats, ends: Floats, columns: list[str]
-) -> pd.DataFrame:
-    order = _in_order(log, starts, log.frame[columns])
-    for place in np.flatnonzero(ends < starts):
-        raise InputError(f"{source_of(log)}: row {log.index[place]} ends before it starts.")
-    for place in np.flatnonzero(ends[order][:-1] > starts[order][1:]):
-        raise InputError(
-            f"{source_of(log)}: rows {listed(log.index[order[place : place + 2]])} overlap in time."
-        )
-    current = np.searchsorted(starts[order], wanted + 1e-6, side="right") - 1  # 0.1 h is not quite 360 s
-    _refuse(at, current < 0, log, f"its first row, {log.index[order[0]]}, starts later")
-    _refuse(at, wanted - 1e-6 > ends[order[current]], log, "no row runs from before it to after it")
-    return log.frame[columns].iloc[order[current]].set_axis(at.index)
+def _held(at: pd.Series, wanted: Floats, log: Table, starts: Floats, ends: Floats) -> pd.DataFrame:
+    order = np.argsort(starts, kind="stable")
+    order = order[~log.frame.set_index(starts).reset_index(allow_duplicates=True).iloc[order].duplicated()]
+    starts, ends, rows = starts[order], ends[order], log.index[order]
+    for fault, is_at_fault in {
+        "rows {} and {} have the same time, and they differ": np.diff(starts) == 0,
+        "row {} ends before it starts": ends < starts,
+        "rows {}, {} overlap in time": ends[:-1] > starts[1:],
+    }.items():
+        if is_at_fault.any():
+            raise InputError(f"{log.source}: {fault.format(*rows[np.argmax(is_at_fault) :])}.")
+    current = np.searchsorted(starts, wanted + 1e-6, side="right") - 1  # 0.1 h is not quite 360 s
+    _refuse(at, current < 0, log, f"its first row, {rows[0]}, starts later")
+    _refuse(at, wanted - 1e-6 > ends[current], log, "no row runs from before it to after it")
+    return log.frame.iloc[order[current]].set_axis(at.index)
 
 
 def join_by_time(
@@ -365,56 +365,40 @@ def join_by_time(
     start: pd.Timestamp | None = None,
 ) -> pd.DataFrame:
     "The `columns` of `log` at each of the seconds or datetimes `at`: interpolated, or as last set if `hold`."
-    at, log = pd.Series(at), table_of(log)
-    time = find_column(log, time) if time else time_column(log)
+    log = table_of(log)
+    time = find_column(log, time or time_column(log))
     moments = log_times(log, time)
-    at = on_clock_of(at, moments, log.source)
-    end = _named(log, _END_NAME)[:1] if hold else []
-    dated = [side.min() for side in (moments, at) if side.dtype.kind == "M"]
-    origin = pd.Timestamp(start) if start is not None else next(iter(dated), None)
-    wanted, seconds = (_seconds(side, origin, source_of(log)) for side in (at, moments))
+    at = on_clock_of(pd.Series(at), moments, log.source)
+    origin = moments if moments.dtype.kind == "M" else at
+    if start is not None:
+        origin = on_clock_of(pd.Series([pd.Timestamp(start)]), origin, log.source)
+    wanted, starts = _seconds(at, origin), _seconds(moments, origin)
     _refuse(at, np.isnan(wanted), log, "that is not a time")
-    if columns is None:
-        times_of_rows = [time, *end, *(log.about[name].partner for name in (time, *end))]
-        names = [
-            name for name in (log.columns if hold else numeric_columns(log)) if name not in times_of_rows
-        ]
-    else:
-        names = find_columns(log, columns)
-    if hold:
-        ends = np.full(len(log), np.nan)
-        for column in end:
-            if (closed := log[column].notna().to_numpy()).any():
-                ends[closed] = _seconds(log_times(log.take(closed), column), origin, source_of(log))
-        joined = _held(at, wanted, log, seconds, ends, names)
-    else:
-        found = {name: _interpolate(at, wanted, log, seconds, name) if len(at) else wanted for name in names}
-        joined = pd.DataFrame(found, at.index)
-    return joined.set_axis(names if columns is None else list(columns), axis=1)
+    end = _named(log, _END_NAME)[:1] if hold else []
+    of_times = [part for name in (time, *end) for part in (name, *log.about[name].parts)]
+    others = pd.Index(log.columns if hold else numeric_columns(log)).difference(of_times, sort=False)
+    columns = list(others if columns is None else columns)
+    names = find_columns(log, columns)
+    if not hold:
+        found = [_interpolate(at, wanted, log, starts, name) for name in names]
+        return pd.DataFrame(dict(zip(columns, found, strict=True)), at.index)
+    ends = np.full(len(log), np.nan)
+    if end and (closed := log[end[0]].notna().to_numpy()).any():
+        ends[closed] = _seconds(on_clock_of(log_times(log.take(closed), end[0]), origin, log.source), origin)
+    return _held(at, wanted, replace(log, frame=log.frame[names]), starts, ends).set_axis(columns, axis=1)
 
 # %% ../../nbs/io/labels.ipynb #5ad1c9a3
-_BARN = re.compile("barn|kiln|chamber|oven|room|烤[房炉]|[炉房炕]")
-_NUMBERED_BARN = r"\d+(?:[号#]烤?[房炉炕]|烤房)"
-
-
-def _pattern(column: str, entry: str, any_number: bool = False) -> str:
-    "The ways to write `entry` within a name, or with `any_number`, any entry of its series."
-    words = _words(_parts(entry)[-1])
-    spelled = r"[\W_]*".join(
-        rf"(?<!\d)0*{'[0-9]+' if any_number else word}" if word.isdecimal() else word for word in words
-    )
-    kind = re.escape(_NAMES_A_RECORDING.sub(r"\1", name_key(column)))
-    start = rf"{kind}[\W_]*"
-    is_short = len(words) < 2 and (len("".join(words)) < 3 or words[0].isdecimal())
-    own_number = rf"{kind}[\W_]*\d{{1,3}}(?!\d)"
-    if _BARN.fullmatch(kind):
-        start += rf"|(?={_NUMBERED_BARN})"
-        own_number += f"|{_NUMBERED_BARN}"
-    if not is_short:
-        start += r"|^|\d[\W_]+" + (r"|[\W_]" if words[0] == kind else "")
-    elif not any_number:
-        start += rf"|^(?!.*(?:{own_number}))"  # `1_barn2` is not of barn 1
-    return rf"(?:{start}){spelled}(?:号|烤房|第|(?![^\W_]))"
+def _pattern(column: str, entry: str) -> str:
+    "The ways to write `entry` within the words of a name. A `#` in it stands for any number."
+    kind = _words(_NAMES_A_RECORDING.sub(r"\1", name_key(column)))
+    kind += "|烤房" if re.fullmatch("barn|kiln|chamber|oven|room|烤炉|[炉房炕]", kind) else ""
+    starts = [f"(?:{kind}) ?"]
+    if not re.fullmatch(r"[\d#]+|\w\w?", entry):
+        starts += ["^", r"\d ", rf"\b(?=(?:{kind}) )"]
+    elif entry != "#":
+        starts.append(rf"^(?!.*(?:{kind}) \d{{1,3}}\b)")  # `1_barn2` is not of barn 1
+    spelled = entry.replace(" ", r"(?: |(?<=\D))").replace("#", r"\d+")
+    return rf"(?:{'|'.join(starts)}){spelled}\b"
 
 
 def _is_frame(path: Path) -> bool:
@@ -423,35 +407,24 @@ def _is_frame(path: Path) -> bool:
     return path.suffix.lower() in PHOTO_SUFFIXES
 
 
-@lru_cache(2**16)
-def _numbers_in(name: str) -> frozenset[str]:
-    return frozenset(word for word in _words(_parts(name)[-1]) if word.isdecimal())
-
-
 def _names_of(path: Path) -> list[str]:
     "The names that a recording goes by, the surest first."
-    own, folder = plain(path.name).casefold(), plain(path.parent.name).casefold()
-    return [folder, own] if _is_frame(path) else [own, folder]
+    return [path.parent.name, path.name] if _is_frame(path) else [path.name, path.parent.name]
 
 
-def _entry_for(path: Path, column: str, entries: Sequence[str]) -> str | None:
-    "The one of the `entries` in `column` that names the video or frame at `path`."
-    folders = [_words(folder) for folder in reversed(path.parent.parts)]
-
-    def shared_folders(entry: str) -> int:
-        "Negative for a path to another folder. One from another machine may start anywhere."
-        pairs = zip(map(_words, _parts(entry)[-2::-1]), folders, strict=False)
-        agree = [theirs == ours for theirs, ours in pairs]
-        return sum(agree) if all(agree) or PureWindowsPath(entry).root else -1
-
+def _entry_for(path: Path, column: str, entries: Mapping[str, str]) -> str | None:
+    "The one of the `entries` in `column` that names the video or frame at `path`. Each comes with its words."
     for name in _names_of(path):
-        is_counter = _is_frame(path) and name == path.name.casefold()  # 001.jpg is not of cure 1
-        likely = [
-            e for e in entries if _numbers_in(e) <= _numbers_in(name) and not (is_counter and e.isdecimal())
-        ]
-        fits = [e for e in likely if re.search(_pattern(column, e), name) and shared_folders(e) >= 0]
-        if fits:
-            return max(fits, key=lambda entry: (shared_folders(entry), len(entry)))
+        words, is_counter = _words(name), _is_frame(path) and name == path.name  # 001.jpg is not of cure 1
+        letters, fits = words.replace(" ", ""), {}
+        for entry, own in entries.items():
+            is_possible = own.replace(" ", "") in letters and not (is_counter and own.isdecimal())
+            if is_possible and re.search(_pattern(column, own), words):
+                # A path from another machine may start anywhere.
+                shared = _shared_folders(path.parts, _parts(entry))
+                fits[entry] = max(shared, 0) if PureWindowsPath(entry).root else shared, len(entry)
+        for entry in _closest(fits):
+            return str(entry)
     return None
 
 # %% ../../nbs/io/labels.ipynb #cb094000
@@ -463,8 +436,8 @@ Entries: TypeAlias = tuple[tuple[str, str], ...]  # columns, each with its entry
 
 
 def _is_nameless(path: Path) -> bool:
-    stems = (_SUFFIXES.sub("", name) for name in _names_of(path))
-    return all(_NO_NAME.fullmatch(_TIMES_AND_COUNTERS.sub("", stem)) for stem in stems)
+    stems = (_TIMES_AND_COUNTERS.sub("", _bare(name)) for name in _names_of(path))
+    return all(map(_NO_NAME.fullmatch, stems))
 
 
 def _follow_in_turn(cells: Labels, moments: pd.Series) -> bool:
@@ -473,66 +446,57 @@ def _follow_in_turn(cells: Labels, moments: pd.Series) -> bool:
     return len(spans) == 1 or (moments.dtype.kind == "M" and not (spans["min"] <= spans["max"].shift()).any())
 
 
-def _series_columns(table: Table) -> list[str]:
-    "The columns, under any name, whose entries are one series such as `barn1`, `barn2`."
-    found = []
-    for name in table.columns:
-        if (
-            table.kind(name) == "text"
-            and not table[name].hasnans
-            and not _NAMES_A_CLASS.search(name_key(name))
-        ):
-            entries = table[name].unique()
-            series = set(map(_series, entries)) if len(entries) <= MOST_RECORDINGS else set()
-            if len(series) == 1 and "#" in (words := series.pop()) and set(words) != {"#"}:
-                found.append(name)
-    return found
+def _is_one_series(table: Table, name: str) -> bool:
+    "Whether the entries of a column are all like `barn1`, `barn2`."
+    if table.kind(name) != "text" or table[name].hasnans or _NAMES_A_CLASS.search(name_key(name)):
+        return False
+    entries = table[name].unique()
+    series = set(map(_series, entries[:MOST_RECORDINGS]))
+    return len(entries) <= MOST_RECORDINGS and len(series) == 1 and bool(re.search(r"\w.*#|#.*\w", *series))
 
-
+# %% ../../nbs/io/labels.ipynb #603c2cc1
 class Recordings:
     "The files, cures or barns that the rows of `table` are about."
 
     def __init__(self, table: Table) -> None:
-        self.table = table
-        self._named = naming_columns(table)
-        columns = dict.fromkeys([*self._named, *_series_columns(table)])
-        self._cells = {column: categories(table, column) for column in columns}
-        self._entries = {column: sorted(set(cells.tolist())) for column, cells in self._cells.items()}
-        self._in_turn = {c: _follow_in_turn(cells, log_times(table)) for c, cells in self._cells.items()}
+        self.table, self._named = table, naming_columns(table)
+        self._cells, self._entries, self._series, self._in_turn = {}, {}, {}, {}
+        for column in [*self._named, *filter(partial(_is_one_series, table), table.columns)]:
+            cells = self._cells[column] = categories(table, column)
+            self._entries[column] = {entry: _words(_parts(entry)[-1]) for entry in np.unique(cells).tolist()}
+            self._series[column] = set(map(_series, self._entries[column].values()))
+            self._in_turn[column] = _follow_in_turn(cells, log_times(table))
 
     def entries_for(self, path: Path, name: str = "") -> Entries:
         "The entries that name the video or frame at `path`. A refusal calls it `name`."
         found = {column: _entry_for(path, column, entries) for column, entries in self._entries.items()}
-        own = tuple((column, entry) for column, entry in found.items() if entry is not None)
-        for column, entry in own:
-            self._check_whole_number(path, column, entry)
-        for column in (column for column, entry in found.items() if entry is None):
-            entries = self._entries[column]
-            series = {_pattern(column, entry, any_number=True) for entry in entries}
-            names_another = any(re.search(pattern, text) for pattern in series for text in _names_of(path))
-            goes_by_clock = _is_nameless(path) and self._in_turn[column]
-            if names_another or (column in self._named and not own and not goes_by_clock):
-                self.refuse(name or path.name, f"Its column {column!r} names {listed(entries)}.")
+        own = tuple((column, entry) for column, entry in found.items() if entry)
+        for column, entry in found.items():
+            if self._is_another(path, column, entry) or (
+                column in self._named and not own and not (self._in_turn[column] and _is_nameless(path))
+            ):
+                self.refuse(
+                    name or path.name, f"Its column {column!r} names {listed(list(self._entries[column]))}."
+                )
         if len(own) > 1 and not self.rows(own).any():
-            self.refuse(name or path.name, f"No row has {' and '.join(entry for _, entry in own)} together.")
+            self.refuse(name or path.name, f"No row has {' and '.join(dict(own).values())} together.")
         return own
 
-    def _check_whole_number(self, path: Path, column: str, entry: str) -> None:
-        "`cure1-2` may be a part of `cure1`, or another cure. It is another where the table has such."
-        names = (
-            _names_of(path)[:1] if _is_frame(path) else _names_of(path)
-        )  # a frame's own number is its count
-        pattern = _pattern(column, entry)
-        name = next((name for name in names if re.search(pattern, name)), "")
-        if not re.search(rf"{pattern}(?<=\d)[-_. ]\d{{1,3}}(?![^\W_])", name):
-            return
-        if alike := [other for other in self._entries[column] if _series(other) == (*_series(entry), "#")]:
-            self.refuse(name, f"Its column {column!r} names {listed([entry, *alike])}.")
-        warnings.warn(
-            f"{self.table.source}: {name} is taken for a part of {column} {entry!r}, and gets its rows. "
-            "If it is another, give it rows of its own.",
-            stacklevel=3,
+    def _is_another(self, path: Path, column: str, entry: str | None) -> bool:
+        "Whether `path` is of a series in `column`, and not its `entry`. `cure1-2` may be a part of `cure1`."
+        if not entry:
+            pattern = re.compile("|".join(_pattern(column, series) for series in self._series[column]))
+            return any(map(pattern.search, map(_words, _names_of(path))))
+        name, words = _names_of(path)[0], self._entries[column][entry]
+        if not re.search(rf"{_pattern(column, words)}(?<=\d) \d{{1,3}}\b", _words(name)):
+            return False
+        if f"{_series(words)} #" in self._series[column]:
+            return True
+        message = (
+            f"{name} is taken for a part of {column} {entry!r}. If it is another, give it rows of its own."
         )
+        warnings.warn(f"{self.table.source}: {message}", stacklevel=3)
+        return False
 
     def rows(self, entries: Entries) -> Mask:
         "The rows that have all of `entries`."
@@ -556,8 +520,7 @@ def _check_not_carried_over(name: str, at: pd.Series, labels: Table, is_named: b
     "A recording that `labels` name may have a long stage, provided that it begins within the recording."
     starts = log_times(labels).sort_values()
     at = on_clock_of(at, starts, labels.source)
-    current = pd.Index(starts.unique()).get_indexer(pd.Index(at), method="ffill")
-    began = pd.Series(starts.unique()[current.clip(0)], at.index)
+    began = starts.iloc[(starts.searchsorted(at.dt.floor("s"), "right") - 1).clip(0)].set_axis(at.index)
     too_late = (at - began > LONGEST_STAGE) & ~(is_named & (began >= at.min()))
     if too_late.any() and not _named(labels, _END_NAME):
         raise InputError(

@@ -4,19 +4,19 @@
 
 # %% auto #0
 __all__ = ['MAX_BYTES', 'MAX_ROWS', 'MAX_COLUMNS', 'MAX_CELLS', 'HEAD_ROWS', 'HEAD_COLUMNS', 'Row', 'check_size', 'Layout',
-           'find_layout', 'filled_rows', 'summary_rows', 'doubtful_rows']
+           'find_layout', 'summary_rows', 'doubtful_rows']
 
 # %% ../../nbs/io/layout.ipynb #25427b55
 import re
-from collections import Counter
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, zip_longest
 
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Mask
+from ..core.arrays import Ints, Labels, Mask
 from ..core.errors import InputError
 from tobrep.io.cells import (
     NO_NUMBER,
@@ -25,14 +25,12 @@ from tobrep.io.cells import (
     is_number,
     mostly,
     plain,
-    possible_values,
     raw_columns,
-    read_numbers,
     sample_of,
     standard_unit,
     unguarded,
 )
-from .columns import LONGEST_NM, SHORTEST_NM
+from .columns import Column, numeric_columns, wavelengths_in, with_numbers
 from .dates import date_in
 
 # %% ../../nbs/io/layout.ipynb #cdce8847
@@ -56,236 +54,204 @@ def check_size(rows: int = 0, columns: int = 0, size: int = 0) -> None:
 
 # %% ../../nbs/io/layout.ipynb #6f3f5d4c
 Row = Sequence[str]
-_MOMENT = re.compile(r"\d{1,4}[-/.年]\d\d?[-/.月]\d|\d+:\d\d")
-_JUDGED_ROWS = 30
-_DECIMAL_CELLS = 3000  # from which the decimal mark is judged
-_MOST_HEADER_ROWS = 5
-
-
-def _is_value(cell: str) -> bool:
-    has_digit = any(map(str.isdigit, cell))
-    return has_digit and bool(is_number(cell) or _MOMENT.match(plain(cell)) or date_in(cell))
-
-
-def _count(row: Row) -> int:
-    return sum(map(bool, row))
-
-
-def _holds_values(cells: Row) -> bool:
-    "Whether a column's filled `cells` are mostly values, after the few words that may head them."
-    marks = [_is_value(cell) for cell in cells]
-    return any(marks[:_MOST_HEADER_ROWS]) and 2 * sum(marks) >= len(marks) - marks.index(True)
-
-
-def _are_wavelengths(cells: Row) -> bool:
-    values = [min(possible_values(cell)[0].values(), default=0) for cell in cells]
-    directions = {after > before for before, after in pairwise(values)}
-    if len(directions) != 1 or len(set(values)) < len(values):
-        return False
-    in_nm = all(SHORTEST_NM <= value <= LONGEST_NM for value in values)
-    in_micrometres = all(SHORTEST_NM <= 1000 * value <= LONGEST_NM for value in values)
-    return in_nm or (in_micrometres and len(values) > 4)
-
-
-def _are_numbered(labels: list[str]) -> bool:
-    "Whether the samples are labelled with digits, as lots and times are. A word among those is no sample."
-    return mostly(re.compile(r"\d").search, labels)
-
-# %% ../../nbs/io/layout.ipynb #e87df4cd
-_UNIT_CELL = re.compile(
-    rf"[(\[].*[)\]]|{UNIT}|[CFKVA]|volts?|units?|单位:?|[ymdhs]+(?:[-/.: ]+[ymdhs]+)+|TS|RN", re.IGNORECASE
-)
-_SAMPLING_CELL = re.compile(r"smp|avg|tot|min|max|std", re.IGNORECASE)
-_LIMIT_CELL = re.compile(r"[-\d., ]*(?:±|\+/?-|[≥≤]|[<>]=) ?-?[\d.,]+\D*|-?[\d.]+ ?[-~—] ?[\d.]+\D*")
-_LIMIT_LABEL = re.compile(
-    r"(?:工艺|技术|控制)?(?:标准|规格|指标|要求|目标|设定|公差|允差|[上下]限)(?:值|范围|[上下]限)?:?"
-    r"|[lu][sc]l|spec(?:ification)?s?|target|nominal|tolerance|set ?point"
-    r"|(?:upper |lower |high |low )?limits?",
-    re.IGNORECASE,
-)
-_STATUS = re.compile(
-    r"err|bad|fault|fail|invalid|i/o|off$|n\.?d\.?$|[<>]|故障|异常|停机|未检出", re.IGNORECASE
-)
+_SORTS = {
+    "value": r"[-+]?\d+\.?\d*|\d{1,4}[-/.年]\d\d?[-/.月]\d.*|\d+:\d\d.*|\d\d?[-/.]\d\d?\.? \d+:\d\d.*",
+    "unit": rf"[(\[].*[)\]]|{UNIT}|[CFKVA]|volts?|units?|单位:?|[ymdhs]+(?:[-/.: ]+[ymdhs]+)+|TS|RN",
+    "limit": r"[-\d., ]*(?:±|\+/?-|[≥≤]|[<>]=) ?-?[\d.,]+\D*|-?[\d.]+ ?[-~—] ?[\d.]+\D*",
+    "limit's label": r"(?:工艺|技术|控制)?(?:标准|规格|指标|要求|目标|设定|公差|允差|[上下]限)(?:值|范围|[上下]限)?:?"
+    r"|[lu][sc]l|spec(?:ification)?s?|target|nominal|tolerance|set ?point|(?:upper |lower |high |low )?limits?",
+    "note": r"(?:err|bad|fault|fail|invalid|i/o|[<>]|故障|异常|停机|未检出).*|off|n\.?d\.?|smp|avg|tot|max|std",
+    "word": r"(?s:.*)",
+}
+_SORT_TESTS = {sort: re.compile(pattern, re.IGNORECASE).fullmatch for sort, pattern in _SORTS.items()}
 _REMARK = re.compile(
     r"#|//|[^\d:]+:(?![\\/])|(?:notes?|source|exported|generated|printed|end of)\b|备注|制表"
     r"|(?:记录|审核|检验)[人员]?$",
     re.IGNORECASE,
 )
+_has_digit = re.compile(r"\d").search  # samples are *numbered* if their labels mostly have one
 
-# %% ../../nbs/io/layout.ipynb #ea0183a0
+
+def _sort(cell: str) -> str:
+    if cell in NO_NUMBER:
+        return "gap"
+    sort = next(sort for sort, test in _SORT_TESTS.items() if test(cell))
+    return "value" if sort != "value" and _has_digit(cell) and (is_number(cell) or date_in(cell)) else sort
+
+
+def _are_wavelengths(cells: list[str]) -> bool:
+    "Whether `cells` are a rising or falling run of wavelengths. Micrometres need more to tell them from values."
+    bands = list(wavelengths_in(tuple(cells)))
+    return cells in (bands, bands[::-1]) and len(cells) >= (2 if re.match(r"[1-9]\d\d", cells[0]) else 5)
+
+# %% ../../nbs/io/layout.ipynb #e87df4cd
+_JUDGED_ROWS = 30
+_MOST_HEADER_ROWS = 5
+_DECIMAL_CELLS = 3000  # from which the decimal mark is judged
+
+
 class _Corner:
-    "The filled rows in the top left corner of a sheet, by their place."
+    "The top left corner of a sheet."
 
     def __init__(self, head: Sequence[Row]) -> None:
-        self.width = min(max(map(len, head), default=0), HEAD_COLUMNS)
-        padded = (
-            [cell.strip() for cell in [*row[: self.width], *[""] * self.width][: self.width]] for row in head
-        )
-        self.rows: dict[int, Row] = {place: row for place, row in enumerate(padded) if any(row)}
-        if not self.rows:
+        width = min(max(map(len, head), default=0), HEAD_COLUMNS)
+        rows = [[*map(plain, row[:width]), *[""] * (width - len(row))] for row in head]
+        self.cells = np.array(rows, object).reshape(len(head), width)
+        self.counts = (self.cells != "").sum(axis=1)
+        if not self.counts.any():
             raise InputError("it is empty.")
-        rows = list(self.rows.values())
-        fullest = max(map(_count, [row for row in rows[-_JUDGED_ROWS:] if any(map(_is_value, row))] or rows))
-        body = ([row for row in rows if 2 * _count(row) > fullest][1:] or rows)[-_JUDGED_ROWS:]
-        self.cells = [
-            [cell for cell in column if cell not in NO_NUMBER] for column in zip(*body, strict=True)
-        ]
-        self.used = [column for column, cells in enumerate(self.cells) if 2 * len(cells) > len(body)]
-        self.valued = [column for column, cells in enumerate(self.cells) if _holds_values(cells)]
+        self.sorts = np.vectorize(_sort, otypes=[object])(self.cells)
+        is_value = self.sorts == "value"
+        fullest = self.counts[is_value.any(axis=1)][-_JUDGED_ROWS:].max(initial=0) or self.counts.max()
+        body = np.flatnonzero(2 * self.counts > fullest)
+        self.body = body[min(1, len(body) - 1) :][-_JUDGED_ROWS:]
+        filled, values = self.sorts[self.body] != "gap", is_value[self.body]
+        self.used = 2 * filled.sum(axis=0) > len(self.body)
+        heading = (filled & (values.cumsum(axis=0) == 0)).sum(
+            axis=0
+        )  # the words above a column's first value
+        are_most = 2 * values.sum(axis=0) >= filled.sum(axis=0) - heading
+        self.valued = values.any(axis=0) & (heading < _MOST_HEADER_ROWS) & are_most
 
-    def over_values(self, row: Row) -> list[str]:
-        "The filled cells of `row` in the columns of values."
-        return [plain(row[column]) for column in self.valued if row[column] not in NO_NUMBER]
+    def over_values(self, row: int, *sorts: str) -> list[str]:
+        "The filled cells of `row` in the columns of values, or only those of some `sorts`."
+        chosen = np.isin(self.sorts[row], sorts) if sorts else self.sorts[row] != "gap"
+        return list(self.cells[row, self.valued & chosen])
 
-    def spans(self, row: Row) -> bool:
+    def spans(self, row: int) -> bool:
         "Whether `row` fills most of the table's width, and is no remark."
-        is_short = row[0].endswith((":", "：")) or _count(row) < len(self.used)
-        is_remark = is_short and _REMARK.match(plain(row[0]))
-        return not is_remark and 2 * sum(bool(row[column]) for column in self.used) > len(self.used)
+        first, width, filled = self.cells[row, 0], self.used.sum(), self.cells[row] != ""
+        filled[0] |= self.valued[0]  # row numbers often have no name
+        is_remark = _REMARK.match(first) and (first.endswith(":") or self.counts[row] < width)
+        return not is_remark and bool(2 * filled[self.used].sum() > width)
 
-    def could_name(self, row: Row) -> bool:
-        "Whether `row` could name the columns of values."
-        cells = self.over_values(row)
-        values = [cell for cell in cells if _is_value(cell)]
-        return bool(cells) and (not values or _are_wavelengths(values))
+    def could_name(self, row: int) -> bool:
+        "Whether `row` has words above the values, or wavelengths."
+        values = self.over_values(row, "value")
+        return _are_wavelengths(values) if values else bool(self.over_values(row))
 
-    def is_units(self, row: Row) -> bool:
-        filled = [plain(cell) for cell in row if cell not in NO_NUMBER]
-        units = sum(bool(_UNIT_CELL.fullmatch(cell)) for cell in filled)
-        enough = units == len(filled) or (units > 1 and 2 * units >= len(filled))
-        return enough and any(map(_UNIT_CELL.fullmatch, self.over_values(row))) and self.could_name(row)
-
-    def is_specification(self, row: Row) -> bool:
-        column = next(column for column, cell in enumerate(row) if cell)
-        if _LIMIT_LABEL.fullmatch(plain(row[column])) and _are_numbered(self.cells[column]):
-            return True
-        cells = self.over_values(row)
-        limits = sum(bool(_LIMIT_CELL.fullmatch(cell)) for cell in cells)
-        return 2 * limits > len(cells) and (limits > 1 or not row[0])
-
-    def has_only_words(self, row: Row) -> bool:
-        "Whether `row` lacks even the time or the number that starts each sample."
-        return len(self.valued) > 1 and self.valued[0] == 0 and not any(map(_is_value, row))
-
-    def describes(self, row: Row) -> bool:
-        "Whether `row` says something about the columns other than their names."
-        is_sampling = all(_SAMPLING_CELL.fullmatch(cell) for cell in row if cell)
-        return is_sampling or self.is_units(row) or self.is_specification(row)
-
-# %% ../../nbs/io/layout.ipynb #23e6c224
-def _completes(corner: _Corner, upper: Row, lower: Row) -> bool:
-    unnamed = [column for column in corner.valued if not upper[column] or upper.count(upper[column]) > 1]
-    names_them = any(lower[column] for column in unnamed)
-    return names_them and corner.could_name(lower) and not corner.is_units(lower)
+# %% ../../nbs/io/layout.ipynb #6916721e
+def _describes(corner: _Corner, row: int) -> str:
+    "What `row` says about the columns, if it is neither their names nor a sample."
+    sorts, cells = corner.sorts[row], corner.over_values(row)
+    units, limits = (sorts == "unit").sum(), len(corner.over_values(row, "limit"))
+    has_only_units = units >= min(max(2, (sorts != "gap").sum() / 2), (sorts != "gap").sum())
+    if has_only_units and corner.over_values(row, "unit") and corner.could_name(row):
+        return "units"
+    first = np.argmax(sorts != "gap")
+    is_labelled = sorts[first] == "limit's label" and mostly(
+        _has_digit, list(corner.cells[corner.body, first])
+    )
+    return "limits" if is_labelled or (2 * limits > len(cells) and limits + (first > 0) > 1) else ""
 
 
-def _replaces(corner: _Corner, header: int, place: int) -> bool:
-    upper, lower = corner.rows[header], corner.rows[place]
-    if not corner.could_name(lower) or corner.describes(lower):
-        return False
-    if not corner.could_name(upper):
-        return True
-    cells = corner.over_values(lower)
-    words = {cell for cell in cells if not _is_value(cell) and not _STATUS.match(cell)}
-    if len(words) < len(cells) or 2 * len(words) <= len(corner.valued):
-        return False
-    return len(words) > 1 or place > header + 1 or _count(lower) > _count(upper)
+def _lacks_a_sample(corner: _Corner, row: int) -> bool:
+    "Whether `row` has only words, and not even the label, time or number that starts each sample."
+    first = np.argmax(corner.used)
+    is_unlabelled = corner.sorts[row, first] == "gap" or (corner.valued[first] and corner.valued.sum() > 1)
+    return bool(is_unlabelled and corner.over_values(row) and "value" not in corner.sorts[row])
+
+# %% ../../nbs/io/layout.ipynb #f0376774
+def _unnamed(names: Labels) -> Mask:
+    "Which of `names` are blank or repeated."
+    return np.asarray((names == "") | pd.Index(names).duplicated(keep=False))
+
+
+def _takes_over(corner: _Corner, header: int, row: int) -> bool:
+    gains = np.count_nonzero(corner.cells[row, corner.valued & _unnamed(corner.cells[header])])
+    fewest = 2 if corner.over_values(row, "value") else 1  # a sample's numbers can rise as wavelengths do
+    completes = row == header + 1 and gains >= fewest and _describes(corner, row) != "units"
+    words = len(set(corner.over_values(row, "word", "unit", "limit", "limit's label")))
+    stands_out = words > 1 or row > header + 1 or corner.counts[row] > corner.counts[header]
+    is_no_sample = words == len(corner.over_values(row)) and 2 * words > corner.valued.sum() and stands_out
+    replaces = (is_no_sample or not corner.could_name(header)) and not _describes(corner, row)
+    return completes or (replaces and corner.spans(row))
 
 
 def _header_row(corner: _Corner) -> int:
-    spanning = [place for place, row in corner.rows.items() if corner.spans(row)] or list(corner.rows)
-    header = spanning[0]
-    for place in (place for place in corner.rows if place > spanning[0]):
-        completes = place == header + 1 and _completes(corner, corner.rows[header], corner.rows[place])
-        if completes or (place in spanning and _replaces(corner, header, place)):
-            header = place
-            continue
-        # Pairs such as `Operator,Li` span a table of three columns, but leave its last one empty.
-        are_pairs = max(_count(corner.rows[header]), _count(corner.rows[place])) == 2 < len(corner.used)
-        is_named = corner.could_name(corner.rows[header]) or not corner.valued
-        if place in spanning and is_named and not are_pairs:
+    rows = np.flatnonzero(corner.counts).tolist()
+    header: int = next(filter(corner.spans, rows), rows[0])
+    for row in rows[rows.index(header) + 1 :]:
+        if corner.could_name(row) and _takes_over(corner, header, row):
+            header = row
+        # Pairs such as `Operator,Li` span a table of three columns, and are no samples.
+        elif corner.counts[row] >= min(3, corner.used.sum()) and corner.could_name(header):
             break
+    cells = corner.over_values(header)
+    if cells and cells == corner.over_values(header, "value") and not corner.could_name(header):
+        raise InputError(f"row {header + 1} holds values ({cells[0]}). Put a row of column names above it.")
     return header
 
 # %% ../../nbs/io/layout.ipynb #5fb7a21a
-def _tidy(row: Row, width: int) -> list[str]:
-    return [unguarded(" ".join(cell.split())) for cell in row] + [""] * (width - len(row))
+def _tidy(row: Row, width: int) -> Labels:
+    return np.array([unguarded(" ".join(cell.split())) for cell in [*row, *[""] * width][:width]], object)
 
 
-def _under(upper: list[str], names: list[str], empty: set[int]) -> list[str]:
-    "`names`, completed from the row `upper`. The `empty` columns need no name."
-    counts, group, completed = Counter(names), "", []
-    for column, (cell, name) in enumerate(zip(upper, names, strict=True)):
-        group = cell or group
-        if not name:
-            completed.append("" if column in empty else cell)
-        else:
-            completed.append(f"{group} {name}".strip() if counts[name] > 1 else name)
-    return completed
-
-
-def _names(head: Sequence[Row], header: int, empty: set[int]) -> tuple[list[str], list[str]]:
+def _names(head: Sequence[Row], corner: _Corner, header: int) -> tuple[list[str], list[str]]:
     "Each column's name, and its other name if the row above names every column too."
-    above = [row for row in head[max(0, header - 2) : header] if _count(row) > 1]
-    above = [row for row in above if not _REMARK.match(plain(row[0]))]
-    names = _tidy(head[header], len(head[header]))
-    for upper in reversed(above):
-        names = _under(_tidy(upper, len(names))[: len(names)], names, empty)
+    names, other_names = _tidy(head[header], len(head[header])), []
+    is_empty = np.isin(range(len(names)), np.flatnonzero((corner.cells[header + 1 :] == "").all(axis=0)))
+    for row in reversed(range(header)[-2:]):
+        if corner.counts[row] > 1 and not _REMARK.match(corner.cells[row, 0]):
+            upper = _tidy(head[row], len(names))
+            groups = np.array(list(accumulate(upper, lambda group, cell: cell or group)), object)
+            names = np.where(
+                names == "",
+                np.where(is_empty, "", upper),
+                np.where(_unnamed(names), groups + " " + names, names),
+            )
+            if not other_names and np.count_nonzero(upper) == np.count_nonzero(names):
+                other_names = list(upper)
     names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes it
-    return names, _tidy(above[-1], len(names)) if above and _count(above[-1]) == _count(names) else []
+    return list(map(str.strip, names)), other_names
 
-# %% ../../nbs/io/layout.ipynb #f719375e
+# %% ../../nbs/io/layout.ipynb #ff30229f
 @dataclass(frozen=True)
 class Layout:
     "What the first rows say of a table."
 
     names: list[str]  # empty for a column without one
-    other_names: list[str]  # from the row above the names
-    units: list[str]  # from a row under the names
+    stated: dict[str, Column]  # what the header says of each name
     start: int  # how many rows lie above the first sample
     decimal: str | None
-    specifications: list[int]  # the numbers of the rows that give limits
+    header: list[Row]  # the rows from the names down to the samples
+    left_out: list[str]  # those of them that are not used
 
 
-def _decimal(samples: Sequence[Row], semicolons: bool) -> str | None:
-    """The decimal mark that `samples` show.
-
-    A logger may always write three decimals, as in 38,250. Semicolons or dates with points then show a
-    country with a decimal comma, unless a column also has numbers without the comma.
-    """
-    cells = {cell for row in samples for cell in row}
-    if mark := decimal_mark(cells):
-        return mark
-    european = semicolons or any(re.match(r"\d\d?\.\d\d?\.\d\d", cell) for cell in cells)
-    columns = ([cell for cell in column if is_number(cell)] for column in zip(*samples, strict=True))
-    with_commas = [column for column in columns if any("," in cell for cell in column)]
-    always = all(re.fullmatch(r"[^.,]+,\d{3}\D*", cell) for column in with_commas for cell in column)
-    return "," if european and with_commas and always and len(samples) > 2 else None
+def _decimal(samples: Labels, semicolons: bool) -> str | None:
+    cells = set(samples.flat)
+    european = semicolons or any(map(re.compile(r"\d\d?\.\d\d?\.\d\d").match, cells))
+    with_commas = samples[:, ["," in "".join(column) for column in samples.T]]
+    endings = {bool(re.fullmatch(r"[^.,]+,\d{3}\D*", cell)) for cell in filter(is_number, with_commas.flat)}
+    return decimal_mark(cells) or ("," if european and endings == {True} and len(samples) > 2 else None)
 
 
 def find_layout(head: Sequence[Row], semicolons: bool = False) -> Layout:
     "The layout of the table whose first rows are `head`. `semicolons` says that those separate its cells."
     corner = _Corner(head)
-    header = _header_row(corner)
-    cells = corner.over_values(corner.rows[header])
-    if cells and all(map(_is_value, cells)) and not _are_wavelengths(cells):
-        raise InputError(f"row {header + 1} holds values ({cells[0]}). Put a row of column names above it.")
-    below = [place for place in corner.rows if place > header]
-    start, specifications = header + 1, []
-    units: list[str] = []
-    for place in below[:_MOST_HEADER_ROWS]:
-        if not corner.describes(corner.rows[place]) and not corner.has_only_words(corner.rows[place]):
+    last = header = _header_row(corner)
+    names, other_names = _names(head, corner, header)
+    units: dict[int, str] = {}
+    left_out = []
+    for row in header + 1 + np.flatnonzero(corner.counts[header + 1 :])[:_MOST_HEADER_ROWS]:
+        said = _describes(corner, row)
+        if not said and not _lacks_a_sample(corner, row):
             break
-        start = place + 1
-        if corner.is_specification(corner.rows[place]):
-            specifications.append(place + 1)
-        elif not units and corner.is_units(corner.rows[place]):
-            units = ["" if cell.strip() in NO_NUMBER else standard_unit(cell) for cell in head[place]]
-    samples = [corner.rows[place] for place in below if place >= start][: _DECIMAL_CELLS // corner.width]
-    empty = {column for column in range(corner.width) if not any(row[column] for row in samples)}
-    return Layout(*_names(head, header, empty), units, start, _decimal(samples, semicolons), specifications)
+        if said == "units" and not units:
+            units = {
+                k: standard_unit(cell) for k, cell in enumerate(head[row]) if cell.strip() not in NO_NUMBER
+            }
+        else:
+            left_out.append(f"{row + 1} ({said or 'words'})")
+        last = int(row)
+    decimal = _decimal(corner.cells[last + 1 :][: _DECIMAL_CELLS // len(corner.used)], semicolons)
+    stated = {
+        name: Column(unit=units.get(place, ""), decimal=decimal, other_name=other)
+        for place, (name, other) in enumerate(zip_longest(names, other_names, fillvalue=""))
+    }
+    return Layout(names, stated, last + 1, decimal, list(head[header : last + 1]), left_out)
 
-# %% ../../nbs/io/layout.ipynb #943ecb24
+# %% ../../nbs/io/layout.ipynb #14f7092a
 _STATISTICS: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
     r"(?:.{1,20} )?(?:grand|sub)?totals?(?: .{1,20})?|sum"
     r"|.{0,12}(?:[合总小共累]计|总和|求和|汇总)": pd.DataFrame.sum,
@@ -299,214 +265,150 @@ _STATISTICS: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
     r"max|maximum|highest|最[大高]值?": pd.DataFrame.max,
     r"range|极差": lambda rows: rows.max() - rows.min(),
     r"n|count|样[本品]数|计数": pd.DataFrame.count,
+    # The samples alone do not give these, and no sample is called so.
+    r"[cp]pk|cmk|skew(?:ness)?|kurtosis|pass ?rate|(?:合格|达标|符合)率|[偏峰]度|过程能力(?:指数)?": pd.DataFrame.skew,
 }
-_ANY_STATISTIC = re.compile("|".join(_STATISTICS))
+_ANY_STATISTIC = re.compile("|".join(f"({pattern})" for pattern in _STATISTICS))
 _ALWAYS_A_SUMMARY = re.compile(r".*(?:[合总小共累]计|平均[值数]?|均值)|(?:sub|grand) ?totals?")
 _ALSO_A_NAME = re.compile(
-    r"[a-z]{1,2}|sem|var|average|min|max|lowest|highest|range|count|极差|最[大高小低]|(?!st).* .*"
+    r"[a-z]{1,2}|sem|var|average|min|max|lowest|highest|range|count|极差|最[大高小低]|(?!st|pass).* .*"
 )
-_CODE_LETTERS = 3  # a label this short, such as SD or Min, may be a code or a name among any samples
+_CODE_LETTERS = 3
 _LABEL_COLUMNS = 3
 _FOOTER_ROWS = 20
 _SEARCHED_ROWS = 20_000  # at the top, for labels that may recur further down
 
 
-def _label(cell: object) -> str:
+def _label(cell: str) -> str:
     "A cell without case, punctuation and anything in brackets."
-    text = " ".join(re.sub(r"\(.*\)|±.*|[.:%_-]", " ", plain(str(cell)).casefold()).split())
+    text = " ".join(re.sub(r"\(.*\)|±.*|[.:%_-]", " ", plain(cell).casefold()).split())
     return text if text.isascii() else text.replace(" ", "")
 
 
-_EXACT_SHARE = 0.02  # of a column's standard deviation, which a sample seldom comes so close to
-_ROUNDING = 0.0051  # to two decimals
-_TRIED_BLOCKS = 3
-_SMALLEST_DESIGN = 4  # rows
-
-
-def _values(rows: pd.DataFrame, decimal: str | None) -> tuple[pd.DataFrame, pd.Series]:
-    "The numbers of the last of `rows`, and before them those of the others in the same columns."
-    rows = rows.iloc[:, :HEAD_COLUMNS]
-    values = rows.apply(lambda cells: cells if cells.dtype.kind in "iuf" else read_numbers(cells, decimal)[0])
-    last = values.iloc[-1].dropna()
-    return values.iloc[:-1][last.index], last
-
-
-def _is_exact(rows: pd.DataFrame, decimal: str | None, fewest_columns: int) -> bool:
-    "Whether the last of `rows` is the sum, the mean or the standard deviation of the others."
-    above, last = _values(rows, decimal)
-    spread = above.std()
-    tolerance = np.fmin(_ROUNDING + 5e-4 * last.abs(), _EXACT_SHARE * spread + 1e-9)
-    statistics = [above.sum(), spread]
-    # The centre point of a designed trial is the mean of its other settings, and halfway between them.
-    if len(above) < _SMALLEST_DESIGN or not np.allclose(above.mean(), (above.min() + above.max()) / 2):
-        statistics.append(above.mean())
-    return (spread > 0).sum() >= fewest_columns and any(
-        ((last - s).abs() <= tolerance).all() for s in statistics
-    )
-
-
-def _close_their_blocks(body: pd.DataFrame, marked: Mask, decimal: str | None) -> bool:
-    "Whether the `marked` rows each sum up the rows since the last of them. The first few are tried."
-    ends = np.flatnonzero(marked)[:_TRIED_BLOCKS]
-    blocks = [body.iloc[before + 1 : end + 1] for before, end in pairwise([-1, *ends]) if end > before + 1]
-    return len(blocks) > 1 and all(_is_exact(block, decimal, fewest_columns=1) for block in blocks)
-
-
-def _bears_out(body: pd.DataFrame, labels: pd.Series, label: str, decimal: str | None) -> bool:
-    "Whether the rows with `label` adjoin another statistic or hold their own. Samples have no `labels`."
-    if not _ALSO_A_NAME.fullmatch(label) or len(label) > _CODE_LETTERS:
-        return True
-    is_sample = labels.isna().to_numpy()
-
-    def is_summary(place: int) -> bool:
-        if labels.iloc[max(place - 1, 0) : place + 2].nunique() > 1:
-            return True
-        start = max(np.flatnonzero(~is_sample[:place]), default=-1) + 1
-        groups = (np.arange(start, place), np.flatnonzero(is_sample))
-        return any(
-            _is_statistic(body.iloc[np.r_[rows, place]], label, decimal) for rows in groups if len(rows)
-        )
-
-    return all(map(is_summary, np.flatnonzero(labels == label)[:_TRIED_BLOCKS].tolist()))
-
-
-def _inner_summaries(body: pd.DataFrame, decimal: str | None) -> list[int]:
-    "The rows that are summaries wherever they stand."
-    rows: list[int] = []
-    for column in raw_columns(body.iloc[:, :_LABEL_COLUMNS]):
+def _statistic_rows(body: pd.DataFrame) -> tuple[Ints, Mask]:
+    "The statistic that each row's label names, counted from 1, and whether the label alone decides (rule 1)."
+    statistics, is_sure = np.zeros(len(body), int), np.zeros(len(body), bool)
+    for column in raw_columns(body.iloc[:, :-1].iloc[:, :_LABEL_COLUMNS]):
         cells = body[column]
-        ends = {*cells.iloc[:_SEARCHED_ROWS].dropna(), *cells.iloc[-_FOOTER_ROWS:].dropna()}
-        words = {cell: _label(cell) for cell in ends if not cell[-1].isdigit()}
-        named = {cell: label for cell, label in words.items() if _ANY_STATISTIC.fullmatch(label)}
-        # Of two columns, the second holds what was measured, even if that is the word 平均.
-        holds_labels = column == body.columns[0] or len(body.columns) > 2
-        if not named or not holds_labels or not (others := sample_of(cells[~cells.isin(named)])):
-            continue
-        summaries = [cell for cell, label in named.items() if _ALWAYS_A_SUMMARY.fullmatch(label)]
-        if _are_numbered(others):
-            labels = cells.map(named)
-            summaries += [cell for cell, label in named.items() if _bears_out(body, labels, label, decimal)]
-        if len(summaries) < len(named) and _close_their_blocks(body, cells.isin(named).to_numpy(), decimal):
-            summaries = list(named)
-        rows += list(cells.index[cells.isin(summaries)])
-    unlabelled = body.iloc[:, 0].isna().to_numpy()
-    return rows + (list(body.index[unlabelled]) if _close_their_blocks(body, unlabelled, decimal) else [])
-
-# %% ../../nbs/io/layout.ipynb #14f7092a
-def _is_statistic(rows: pd.DataFrame, label: str, decimal: str | None) -> bool:
-    "Whether the last of `rows` is about the statistic `label` of the others."
-    above, last = _values(rows, decimal)
-    statistic = next(find for name, find in _STATISTICS.items() if re.fullmatch(name, label))(above)
-    tolerance = np.fmax(above.std() / 4, statistic.abs() / 100)  # for rounding, and for a weighted mean
-    return 2 * int(((last - statistic).abs() <= tolerance).sum()) > len(last)
-
-
-def _is_a_word(body: pd.DataFrame, place: int, first: int) -> bool:
-    "Whether the row at `place` has a word for a label, or none, where the rows before `first` are numbered."
-    label, above = body.iloc[place, 0], body.iloc[:first, 0]
-    if pd.isna(label):
-        return not above.hasnans
-    return isinstance(label, str) and not re.search(r"\d", label) and _are_numbered(sample_of(above))
-
-
-def _is_summary(body: pd.DataFrame, place: int, first: int, decimal: str | None) -> bool:
-    "Whether the row at `place` sums up the rows before `first`."
-    cells = body.iloc[place].dropna()
-    column, label = cells.index[0], _label(cells.iloc[0])
-
-    def is_alone() -> bool:
-        return bool((body[column] == cells.iloc[0]).sum() == 1)
-
-    if _ANY_STATISTIC.fullmatch(label):
-        rows = body.iloc[np.r_[:first, place]]
-        return is_alone() and (not _ALSO_A_NAME.fullmatch(label) or _is_statistic(rows, label, decimal))
-    is_set_apart = body.index[place] > body.index[place - 1] + 1  # by an empty row
-    is_named = body[column].dtype == object and not re.search(r"\d", label)
-    # Among named samples each row has a word, so only the last few are tried.
-    has_own_word = is_named and place >= len(body) - _TRIED_BLOCKS and is_alone()
-    stands_out = is_set_apart or has_own_word or _is_a_word(body, place, first)
-    stands_out |= isinstance(cells.iloc[-1], str) and bool(_ANY_STATISTIC.fullmatch(_label(cells.iloc[-1])))
-    return stands_out and first > 2 and _is_exact(body.iloc[np.r_[:first, place]], decimal, fewest_columns=2)
-
-
-def _is_remark(body: pd.DataFrame, place: int) -> bool:
-    "Whether the row at `place` is a note. A row that merely lacks its values is a sample."
-    cells = body.iloc[place].dropna()
-    text = cells.iloc[0]
-    is_short = 2 * len(cells) <= max(body.shape[1], 2)
-    if (
-        not isinstance(text, str)
-        or _is_value(text)
-        or (not is_short and any(_is_value(str(c)) for c in cells))
-    ):
-        return False
-    top = [str(cell) for cell in body[cells.index[0]].iloc[: min(place, 5)].dropna()]
-    if _REMARK.match(plain(text)):
-        return not any(_REMARK.match(plain(cell)) for cell in top)
-    is_sentence = len(text.split()) > 2 + max((len(cell.split()) for cell in top), default=0)
-    return len(cells) == 1 < body.shape[1] and (is_sentence or all(map(_is_value, top)))
+        words = {cell for cell in cells.iloc[:_SEARCHED_ROWS].dropna() if not cell[-1].isdigit()}
+        found = {
+            cell: _ANY_STATISTIC.fullmatch(_label(cell))
+            for cell in words.union(cells.iloc[-_FOOTER_ROWS:].dropna())
+        }
+        named = {cell: label for cell, label in found.items() if label}
+        for cell, label in named.items():
+            rows = (cells == cell).to_numpy()
+            starts_its_row = body.loc[rows, : column - 1].isna().all(axis=None)
+            is_numbered = mostly(_has_digit, sample_of(cells[~cells.isin(named)]))
+            is_clear = (starts_its_row or is_numbered) and not _ALSO_A_NAME.fullmatch(label[0])
+            statistics[rows] = label.lastindex
+            is_sure[rows] |= bool(
+                _ALWAYS_A_SUMMARY.fullmatch(label[0])
+                or is_clear
+                or (is_numbered and len(label[0]) > _CODE_LETTERS)
+            )
+    return statistics, is_sure
 
 # %% ../../nbs/io/layout.ipynb #00190378
-def _footer_start(body: pd.DataFrame, inner: set[int], decimal: str | None) -> int:
-    "The place of the footer's first row. `inner` are the rows that are known to be summaries."
-
-    def is_known(place: int, first: int) -> bool:
-        return (
-            body.index[place] in inner or _is_remark(body, place) or _is_summary(body, place, first, decimal)
-        )
-
-    for first in range(max(1, len(body) - _FOOTER_ROWS), len(body)):
-        if is_known(first, first) and all(
-            _is_a_word(body, p, first) or is_known(p, first) for p in range(first, len(body))
-        ):
-            return first
-    return len(body)
+_EXACT_SHARE = 0.02  # of a column's standard deviation, which a sample seldom comes so close to
+_ROUNDING = 0.0051  # to two decimals
+_SMALLEST_DESIGN = 4  # rows
+_END_ROWS = 3
 
 
-def _units_in(cells: pd.Series) -> set[str]:
-    return {standard_unit(str(cell)) for cell in cells.dropna()}
+def _exact_numbers(above: pd.DataFrame, row: pd.Series) -> int:
+    "How many numbers show that `row` is the sum, the mean or the standard deviation of the rows `above`."
+    values = above.to_numpy()
+    with warnings.catch_warnings(action="ignore"):  # of empty columns
+        total, mean, spread = np.nansum(values, 0), np.nanmean(values, 0), np.nanstd(values, 0, ddof=1)
+    tolerance = np.fmin(_ROUNDING + 5e-4 * np.abs(row.to_numpy()), _EXACT_SHARE * spread + 1e-9)
+    is_total, is_mean, is_spread = (
+        np.abs(np.array([total, mean, spread]) - row.to_numpy()) <= tolerance
+    ).all(axis=1)
+    # The centre point of a designed trial is the mean of its other settings, and halfway between them.
+    if is_mean and len(above) >= _SMALLEST_DESIGN:
+        is_mean = not np.allclose(mean, (above.min() + above.max()) / 2)
+    return int(any([is_total, is_mean, is_spread]) * min((spread > 0).sum(), len(above) - 1))
 
 
-def filled_rows(body: pd.DataFrame, layout: Layout) -> pd.DataFrame:
-    "`body`, whose text is trimmed, without empty rows, comments and repeated headers."
-    names = layout.names
-    numeric = [column for column, dtype in body.dtypes.items() if dtype.kind != "O"]
-    # Only a row with a gap in one chosen column can be empty, which spares a look at all the others.
-    gaps = body[numeric[0] if numeric else body.columns[-1]].isna()
-    counts = body[gaps].count(axis=1) if gaps.any() else pd.Series([], dtype=int)
-    skip = list(counts.index[counts == 0])
-    if (first := body.iloc[:, 0]).dtype == object:
-        skip += [row for row in counts.index[counts == 1] if str(first[row]).startswith("# ")]
-        repeats = body[first.isin([names[0], f"\ufeff{names[0]}"])]
-        headers = repeats.index[repeats[1] == names[1]] if len(names) > 1 else repeats.index
-        under = body.loc[body.index.intersection(headers + 1) if any(layout.units) else []]
-        units = set(layout.units)
-        skip += [*headers, *(row for row, cells in under.iterrows() if _units_in(cells) <= units)]
-    return body.drop(index=skip) if skip else body
+def _is_about(above: pd.DataFrame, row: pd.Series, statistic: int) -> bool:
+    expected = list(_STATISTICS.values())[statistic - 1](above)
+    tolerance = np.fmax(above.std() / 4, expected.abs() / 100)  # for rounding, and for a weighted mean
+    return bool(((row - expected).abs() <= tolerance).mean() > 0.5)
 
 
-def summary_rows(body: pd.DataFrame, decimal: str | None) -> list[int]:
-    "The numbers of the rows of `body` that are summaries or remarks. No row of it is empty."
-    inner = set(_inner_summaries(body, decimal))
-    return sorted(inner.union(body.index[_footer_start(body, inner, decimal) :]))
+def _sum_up(values: pd.DataFrame, suspects: Ints, is_sample: Mask, statistic: int) -> bool:
+    "Whether the `suspects` sum up the samples above them (rule 2). The first few are tried."
+    is_sample = is_sample & ~np.isin(np.arange(len(values)), suspects)
+    blocks, exact, about = np.cumsum(~is_sample), [], []
+    for place in suspects[:_END_ROWS]:
+        row, above = values.iloc[place].dropna(), np.flatnonzero(is_sample[:place])
+        groups = [
+            values.iloc[rows][row.index]
+            for rows in (above, above[blocks[above] == blocks[above].max(initial=0)])
+        ]
+        exact.append(max(_exact_numbers(group, row) for group in groups))
+        about.append(statistic and any(_is_about(group, row, statistic) for group in groups))
+    is_at_the_end = values[is_sample].loc[values.index[suspects[-1]] :].isna().all(axis=None)
+    return (all(exact) and sum(exact) > 1) or (all(about) and is_at_the_end)
 
 # %% ../../nbs/io/layout.ipynb #a35d510f
-_END_ROWS = 3
-_FEWEST_ALIKE = 4  # rows, to show that samples are numbered
+def _is_note(body: pd.DataFrame, place: int) -> bool:
+    row = body.iloc[place].dropna()
+    cells = list(map(plain, map(str, row)))
+    text, top = cells[0], sample_of(body[row.index[0]].iloc[: min(place, _MOST_HEADER_ROWS)])
+    if _REMARK.match(text):
+        is_short = 2 * len(cells) <= max(body.shape[1], 2)
+        return (is_short or "value" not in map(_sort, cells)) and not any(map(_REMARK.match, top))
+    is_sentence = len(text.split()) > 2 + max((len(cell.split()) for cell in top), default=0)
+    is_lone_word = len(cells) == 1 < body.shape[1] and _sort(text) != "value"
+    return is_lone_word and (is_sentence or set(map(_sort, top)) <= {"value"})
 
 
-def doubtful_rows(body: pd.DataFrame) -> dict[int, str]:
-    "The first and last rows of `body` that have a word for a label, where all other rows are numbered."
+def _words(labels: pd.Series, places: Sequence[int]) -> list[int]:
+    "Those of the `places` whose label is a word."
+    cells = zip(places, labels.iloc[places], strict=True)
+    return [place for place, cell in cells if str(cell) not in NO_NUMBER and not _has_digit(str(cell))]
+
+
+def summary_rows(body: pd.DataFrame, decimal: str | None) -> Mask:
+    "Which rows of `body` are summaries or notes. No row of it is empty."
+    labels, footer = body.iloc[:, 0], range(1, len(body))[-_FOOTER_ROWS:]
+    statistics, is_summary = _statistic_rows(body)
+    is_blank = labels.isna().to_numpy()
+    suspects = [
+        np.flatnonzero((statistics == k) & ~is_summary) for k in np.unique(statistics[statistics > 0])
+    ]
+    suspects.append(np.flatnonzero(is_blank & (statistics == 0)))
+    suspects += [
+        np.array([k]) for k in _words(labels, footer[-_END_ROWS:]) if (labels == labels.iloc[k]).sum() == 1
+    ]
+    if suspects := list(filter(len, suspects)):
+        table = with_numbers(body.iloc[:, :HEAD_COLUMNS], "", dict.fromkeys(body, Column(decimal=decimal)))
+        values = pd.DataFrame(table.matrix(numeric_columns(table)))
+        for rows in suspects:
+            is_summary[rows] |= _sum_up(values, rows, ~is_summary & (statistics == 0), statistics[rows[0]])
+    follows = statistics > 0  # it belongs to a footer that has begun
+    follows[_words(labels, footer)] |= mostly(_has_digit, sample_of(labels))
+    follows |= is_blank & (np.argmax(is_blank) > np.argmax(np.r_[is_summary, True]))
+    for place in reversed(footer):
+        if is_summary[place] or _is_note(body, place):
+            is_summary[place:] = True
+        elif not follows[place]:
+            break
+    return is_summary
+
+# %% ../../nbs/io/layout.ipynb #4ed095b8
+_FEWEST_ALIKE = 4  # labels, to show that samples are numbered
+
+
+def doubtful_rows(body: pd.DataFrame) -> pd.Series:
+    "The labels of the first and last rows of `body` that are words, where all other rows are numbered."
+    places = range(len(body))
     for column in raw_columns(body.iloc[:, :_LABEL_COLUMNS]):
-        cells = body[column]
-        ends = pd.concat([cells.iloc[:_END_ROWS], cells.iloc[-_END_ROWS:]]).dropna().items()
-        words = {row: cell for row, cell in ends if cell not in NO_NUMBER and not re.search(r"\d", cell)}
-        others = sample_of(cells.drop(index=list(words))) if words else []
-        are_labels = column == body.columns[0] or not mostly(is_number, others)
-        if (
-            are_labels
-            and len(set(others)) >= _FEWEST_ALIKE
-            and all(re.search(r"\d", cell) for cell in others)
-        ):
-            return words
-    return {}
+        if words := _words(body[column], sorted({*places[:_END_ROWS], *places[-_END_ROWS:]})):
+            others = sample_of(body[column].drop(index=body.index[words]))
+            are_labels = column == body.columns[0] or not mostly(is_number, others)
+            if are_labels and len(set(others)) >= _FEWEST_ALIKE and all(map(_has_digit, others)):
+                return body[column].iloc[words]
+    return pd.Series()

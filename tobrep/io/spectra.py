@@ -26,7 +26,6 @@ from .batch import file_names, folder_labels
 from .cells import plain
 from .columns import Column, Table, listed, numbers, table_of, wavelength_columns, wavelengths_of
 from .formats import as_utf8, is_workbook
-from .layout import check_size
 from .tables import load_table
 
 # %% ../../nbs/io/spectra.ipynb #3a371693
@@ -68,10 +67,15 @@ LONGEST_LIKELY_NM = 3500
 NM_PER_CM = 1e7
 
 
+def _header(table: Table, name: str) -> str:
+    "All that the header says of a column."
+    return _key(f"{name} {table.about[name].other_name} {table.unit(name)}")
+
+
 def _unit(table: Table, bands: Mapping[str, float], stated: str | None, needed: Floats | None) -> str:
     if stated:
         return "cm-1" if _PER_CENTIMETRE.fullmatch(_key(stated)) else check_name(_key(stated), UNITS, "unit")
-    header = _key(f"{(name := next(iter(bands)))} {table.about[name].other_name} {table.unit(name)}")
+    header = _header(table, next(iter(bands)))
     if _PER_CENTIMETRE.search(header):
         return "cm-1"
     if re.search(r"(?<![a-z])(?:nm|[μu]m)(?![a-z])", header):
@@ -103,7 +107,7 @@ def to_reflectance(spectra: Floats, mode: str, source: str) -> Floats:
 
 
 def _mode_in_header(table: Table, band: str) -> str:
-    header = _key(f"{band} {table.about[band].other_name} {table.unit(band)}")
+    header = _header(table, band)
     if re.search(r"snv|msc|deriv|导数", header):
         return "other"
     if re.search(r"(?<![a-z])(?:abs|log ?\(?1/[rt])|吸光", header):
@@ -209,12 +213,8 @@ def as_spectra(table: Table, options: SpectraOptions, file: str = "", needed: Fl
         raise InputError(
             f"{table.source} has bands from {values[0]:g} to {values[-1]:g}, and none within --range."
         )
-    table = table.drop(list(bands.keys() - set(kept)))
-    mode = (
-        check_name(options.mode.lower(), MODES, "mode")
-        if options.mode
-        else _mode_in_header(table, kept[len(kept) // 2])
-    )
+    table, middle = table.drop(list(bands.keys() - set(kept))), kept[len(kept) // 2]
+    mode = check_name(options.mode.lower(), MODES, "mode") if options.mode else _mode_in_header(table, middle)
     new = {name: f"{NM_PER_CM / bands[name] if in_wavenumbers else bands[name]:.10g}" for name in kept}
     if not in_wavenumbers and list(wavelength_columns(table)) == kept:
         new = {name: name for name in kept}  # they are known by these names already
@@ -225,23 +225,22 @@ def as_spectra(table: Table, options: SpectraOptions, file: str = "", needed: Fl
 
 # %% ../../nbs/io/spectra.ipynb #21f10f59
 _NUMBER = r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
-_BARE_LINE = re.compile(rf"\s*({_NUMBER})\s*[,;\t ]\s*({_NUMBER})\s*")
+_LARGEST_SCAN = 10**7  # bytes
 
 
 def _bare_scan(path: Path) -> Table | None:
     "The scan in a text file whose lines of two numbers have no names above them."
-    if not path.is_file() or is_workbook(path):
+    if not path.is_file() or is_workbook(path) or path.stat().st_size > _LARGEST_SCAN:
         return None
-    check_size(size=path.stat().st_size)
-    lines = as_utf8(path.read_bytes())[0].decode().splitlines()
-    places = [place for place, line in enumerate(lines) if _BARE_LINE.fullmatch(line)]
-    if len(places) < FEWEST_BANDS or places[-1] - places[0] >= len(places):
+    lines = pd.Series(as_utf8(path.read_bytes())[0].decode().splitlines(), dtype="str")
+    pairs = lines.str.extract(rf"^\s*({_NUMBER})\s*[,;\t ]\s*({_NUMBER})\s*$").dropna()
+    if len(pairs) < FEWEST_BANDS:
         return None
-    neighbours = [*lines[: places[0]][-1:], *lines[places[-1] + 1 :][:1]]
-    if any(re.match(rf"\s*{_NUMBER}\s*[,;\t ]", line) for line in neighbours):  # a band with a bad value
-        return None
-    pairs = [[cell.replace(",", ".") for cell in _BARE_LINE.findall(lines[place])[0]] for place in places]
-    return table_of(pd.DataFrame(np.array(pairs, float), np.add(places, 1), ["x", "y"]), path.name)
+    around = lines.loc[pairs.index[0] - 1 : pairs.index[-1] + 1]
+    if np.ptp(pairs.index) >= len(pairs) or around.str.match(rf"\s*{_NUMBER}\s*[,;\t ]").sum() > len(pairs):
+        return None  # a band has a bad value
+    values = pairs.replace(",", ".", regex=True).to_numpy(float)
+    return table_of(pd.DataFrame(values, pairs.index + 1, ["x", "y"]), path.name)
 
 
 def read_spectra(

@@ -34,9 +34,9 @@ from tobrep.hyperspectral.simulator.laboratory import (
 )
 from .public_spectra import load_spectra
 from ...io.batch import find_files, measure_files
-from ...io.columns import categories
+from ...io.columns import categories, find_column, numbers, wavelength_columns
 from ...io.labels import join_labels
-from ...io.tables import find_column, load_table, numbers, wavelength_columns
+from ...io.tables import load_table
 from ...learn.resampling import binning_matrix
 
 # %% ../../../nbs/hyperspectral/study/data.ipynb #7739b347

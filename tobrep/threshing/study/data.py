@@ -239,7 +239,7 @@ def knife_mill() -> pd.DataFrame:
     rows = []
     for file in public_files("knife-mill"):
         speed, moisture, screen = file.stem.replace("Hz", "").split("_")[1:]
-        sieves = pd.read_csv(file).sort_values("ExpSieves")
+        sieves = load_table(file).frame.sort_values("ExpSieves")
         passed = np.interp(KNIFE_MILL_APERTURES_MM, sieves["ExpSieves"], sieves["Expmass"])
         rows.append([float(speed), float(moisture), float(screen), *np.diff([0, *passed, 1])])
     columns = ["speed_hz", "moisture", "screen_inches", "fine_share", "medium_share", "large_share"]
