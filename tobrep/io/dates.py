@@ -198,8 +198,9 @@ def _read_parts(cells: pd.Series, order: str) -> Moments:
     moments = pd.Series(np.datetime64("1970", "us") + _durations(days[0] * DAY + seconds), cells.index)
     for text in dates[~np.isclose(days, days[0], rtol=0, equal_nan=True).all(axis=0)]:
         unclear = (
-            f"{text.strip().removesuffix(f'/{NO_YEAR}')!r} could have the day or the month first. Write the year "
-            "first and in full, as in 2024-02-01, or add the order to the column's name: 'date (dd/mm/yyyy)'."
+            f"{text.strip().removesuffix(f'/{NO_YEAR}')!r} could have the day or the month first. "
+            "Write the year first and in full, as in 2024-02-01, or add the order to the column's name, "
+            "as in 'date (dd/mm/yyyy)'."
         )
         is_one_day = np.nanmin(days[0]) == np.nanmax(days[0]) and moments.count() == cells.count()
         return Moments(moments.where(np.full(len(cells), is_one_day)), "", unclear)
@@ -247,7 +248,7 @@ def _has_twelve_hours(moments: pd.Series) -> bool:
 
 
 def read_dates(cells: pd.Series, dates: pd.Series | None, header: str = "", order: str = "") -> Moments:
-    "The moments in `cells`, which may be clock times beside `dates`. Earlier rows may have shown the `order`."
+    "The moments in `cells`, which may be clock times beside `dates`. Earlier rows may give the `order`."
     if dates is not None:
         cells = per_distinct(lambda cell: f"{date_in(cell)} ", dates.ffill(), object) + cells.astype("str")
     moments, order, unclear = _read_text(cells, order or _order_in(header))

@@ -171,7 +171,12 @@ def _read_body(data: bytes, separator: str, layout: Layout, first_row: int) -> p
     width = max(map(len, [layout.names, *head]))
     check_size(data.count(b"\n") or data.count(b"\r"), width)
     is_spaced = f"{separator} ".encode() in data[:_SEARCHED_BYTES]  # allowing for that slows the parser
-    options = {"sep": separator, "names": range(width), "decimal": decimal, "skipinitialspace": is_spaced}
+    options: Any = {
+        "sep": separator,
+        "names": range(width),
+        "decimal": decimal,
+        "skipinitialspace": is_spaced,
+    }
     parse = partial(_parse, data, first_row, **options)
     text = _text_columns(head, decimal).union(
         np.flatnonzero(list(map(is_file_column, layout.names))).tolist()

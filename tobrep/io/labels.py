@@ -64,7 +64,7 @@ def recording_column(table: TableLike) -> str | None:
 
 @lru_cache(2**16)
 def _words(name: object) -> str:
-    "The words and numbers in `name`, without case or leading zeros. `3号烤房` is turned, to read as `barn 3` does."
+    "The words and numbers in `name`, without case or leading zeros. `3号烤房` is turned, like `barn 3`."
     text = re.sub(r"(\d+)(?:[号#]烤?[房炉炕]|烤房)", r"烤房\1号", plain(str(name)).casefold())
     words = re.findall(r"\d+|[^\W\d_]+", re.sub("(烤房|号|第)", r" \1 ", text))
     return re.sub(r"\b0+(?=\d)", "", " ".join(words))
@@ -452,7 +452,9 @@ def _is_one_series(table: Table, name: str) -> bool:
         return False
     entries = table[name].unique()
     series = set(map(_series, entries[:MOST_RECORDINGS]))
-    return len(entries) <= MOST_RECORDINGS and len(series) == 1 and bool(re.search(r"\w.*#|#.*\w", *series))
+    return (
+        len(entries) <= MOST_RECORDINGS and len(series) == 1 and bool(re.search(r"\w.*#|#.*\w", min(series)))
+    )
 
 # %% ../../nbs/io/labels.ipynb #603c2cc1
 class Recordings:

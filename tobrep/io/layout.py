@@ -58,9 +58,11 @@ _SORTS = {
     "value": r"[-+]?\d+\.?\d*|\d{1,4}[-/.年]\d\d?[-/.月]\d.*|\d+:\d\d.*|\d\d?[-/.]\d\d?\.? \d+:\d\d.*",
     "unit": rf"[(\[].*[)\]]|{UNIT}|[CFKVA]|volts?|units?|单位:?|[ymdhs]+(?:[-/.: ]+[ymdhs]+)+|TS|RN",
     "limit": r"[-\d., ]*(?:±|\+/?-|[≥≤]|[<>]=) ?-?[\d.,]+\D*|-?[\d.]+ ?[-~—] ?[\d.]+\D*",
-    "limit's label": r"(?:工艺|技术|控制)?(?:标准|规格|指标|要求|目标|设定|公差|允差|[上下]限)(?:值|范围|[上下]限)?:?"
-    r"|[lu][sc]l|spec(?:ification)?s?|target|nominal|tolerance|set ?point|(?:upper |lower |high |low )?limits?",
-    "note": r"(?:err|bad|fault|fail|invalid|i/o|[<>]|故障|异常|停机|未检出).*|off|n\.?d\.?|smp|avg|tot|max|std",
+    "limit's label": r"(?:工艺|技术|控制)?(?:标准|规格|指标|要求|目标|设定|公差|允差|[上下]限)"
+    r"(?:值|范围|[上下]限)?:?|[lu][sc]l|spec(?:ification)?s?|target|nominal|tolerance|set ?point"
+    r"|(?:upper |lower |high |low )?limits?",
+    "note": r"(?:err|bad|fault|fail|invalid|i/o|[<>]|故障|异常|停机|未检出).*"
+    r"|off|n\.?d\.?|smp|avg|tot|max|std",
     "word": r"(?s:.*)",
 }
 _SORT_TESTS = {sort: re.compile(pattern, re.IGNORECASE).fullmatch for sort, pattern in _SORTS.items()}
@@ -80,7 +82,7 @@ def _sort(cell: str) -> str:
 
 
 def _are_wavelengths(cells: list[str]) -> bool:
-    "Whether `cells` are a rising or falling run of wavelengths. Micrometres need more to tell them from values."
+    "Whether `cells` are a rising or falling run of wavelengths. Micrometres take more of them to tell."
     bands = list(wavelengths_in(tuple(cells)))
     return cells in (bands, bands[::-1]) and len(cells) >= (2 if re.match(r"[1-9]\d\d", cells[0]) else 5)
 
@@ -189,7 +191,8 @@ def _tidy(row: Row, width: int) -> Labels:
 
 def _names(head: Sequence[Row], corner: _Corner, header: int) -> tuple[list[str], list[str]]:
     "Each column's name, and its other name if the row above names every column too."
-    names, other_names = _tidy(head[header], len(head[header])), []
+    names = _tidy(head[header], len(head[header]))
+    other_names: list[str] = []
     is_empty = np.isin(range(len(names)), np.flatnonzero((corner.cells[header + 1 :] == "").all(axis=0)))
     for row in reversed(range(header)[-2:]):
         if corner.counts[row] > 1 and not _REMARK.match(corner.cells[row, 0]):
@@ -266,7 +269,8 @@ _STATISTICS: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
     r"range|极差": lambda rows: rows.max() - rows.min(),
     r"n|count|样[本品]数|计数": pd.DataFrame.count,
     # The samples alone do not give these, and no sample is called so.
-    r"[cp]pk|cmk|skew(?:ness)?|kurtosis|pass ?rate|(?:合格|达标|符合)率|[偏峰]度|过程能力(?:指数)?": pd.DataFrame.skew,
+    r"[cp]pk|cmk|skew(?:ness)?|kurtosis|pass ?rate"
+    r"|(?:合格|达标|符合)率|[偏峰]度|过程能力(?:指数)?": pd.DataFrame.skew,
 }
 _ANY_STATISTIC = re.compile("|".join(f"({pattern})" for pattern in _STATISTICS))
 _ALWAYS_A_SUMMARY = re.compile(r".*(?:[合总小共累]计|平均[值数]?|均值)|(?:sub|grand) ?totals?")

@@ -31,6 +31,7 @@ from ..method.pls import TunedPLS
 from ..simulator.laboratory import two_cameras
 from ...io.public import public_file
 from ...io.spectra import to_reflectance
+from ...io.tables import read_table
 from ...learn.resampling import resampling_matrix
 
 # %% ../../../nbs/hyperspectral/study/public_spectra.ipynb #7f57e141
@@ -80,7 +81,7 @@ def _leaves() -> SpectraSet:
 
 def _tobacco() -> SpectraSet:
     "Nitrogen of fresh tobacco leaves. A plot of one variety is a group."
-    table = pd.read_excel(public_file("tobacco-spectra/nitrogen.xlsx"), engine="calamine")
+    table = read_table(public_file("tobacco-spectra/nitrogen.xlsx"))
     names = table["Name"].str.lower().str.replace(" ", "")
     names = names.str.replace("samsum", "samsun").str.replace("petitehavana", "ph")
     plots = names.str.extract(r"(.*plot\d)")[0].to_numpy(str)
