@@ -393,7 +393,7 @@ def summary_rows(body: pd.DataFrame, decimal: str | None) -> Mask:
         for rows in suspects:
             is_summary[rows] |= _sum_up(values, rows, ~is_summary & (statistics == 0), statistics[rows[0]])
     follows = statistics > 0  # it belongs to a footer that has begun
-    follows[_words(labels, footer)] |= mostly(_has_digit, sample_of(labels))
+    follows[_words(labels, footer)] |= mostly(_has_digit, sample_of(labels[~is_summary]))
     follows |= is_blank & (np.argmax(is_blank) > np.argmax(np.r_[is_summary, True]))
     for place in reversed(footer):
         if is_summary[place] or _is_note(body, place):
