@@ -85,6 +85,13 @@ def test_an_index_of_quality_is_no_sample(read, labels, word):
         assert read(f"{HEADER}{lots(labels)}{word},1.4,1.1\n")["moisture"].tolist() == MOISTURE
 
 
+def test_among_named_samples_only_the_numbers_show_a_summary(read):
+    rows = HEADER + lots("YN GZ HN FJ SC CP")
+    assert read(f"{rows}Cp,1.6,1.2\nCpk,1.4,1.1\n")["moisture"].tolist() == MOISTURE
+    with pytest.warns(UserWarning, match=r"unlike the others: row 8 \(Streuung\)"):
+        assert len(read(f"{rows}Streuung,3,1\n")) == 7
+
+
 def test_row_numbers_without_a_name(read):
     assert read(",moisture\n0,12.1\n1,12.5\n")["moisture"].tolist() == MOISTURE[:2]
     assert read(",a,b,c,d\n1,5.1,7.2,10.3,12.4\n2,5,7,10,12\n")["d"].tolist() == [12.4, 12]

@@ -193,6 +193,7 @@ def test_mixed_units(read, cells):
         "grade,moisture\naverage,12\ngood,13\naverage,14\n",
         "file,grade\na.jpg,good\nb.jpg,poor\nc.jpg,average\n",
         "file,grade,moisture\na.jpg,good,1\nb.jpg,poor,2\nc.jpg,average,3\n",
+        "file,grade,moisture\na.jpg,good,1\nb.jpg,poor,3\nc.jpg,average,2.1\n",
         "sample,a,b\nS1,1,2\nS2,3,4\nS3,,\n",
         "sample,a,b\nS1,ERR,ERR\nS2,3,4\nS3,5,6\n",
         "sample,a\n#1,1\n#2,2\n#3,\n",

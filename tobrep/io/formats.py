@@ -181,10 +181,10 @@ def _read_body(data: bytes, separator: str, layout: Layout, first_row: int) -> p
     text = _text_columns(head, decimal).union(
         np.flatnonzero(list(map(is_file_column, layout.names))).tolist()
     )
-    body = parse(text)
+    body = parse(text=text)
     if again := _misread_columns(body.drop(columns=list(text)), data, separator):
         are_full = set(map(len, head)) <= {0, width}  # pandas cannot pick columns from shorter rows
-        body[again] = parse(again, usecols=again if are_full else None)[again]
+        body[again] = parse(text=again, usecols=again if are_full else None)[again]
     named = width if width == len(layout.names) else len(np.trim_zeros(list(map(bool, layout.names)), "b"))
     for row, cells in body.iloc[:, named:].dropna(how="all").iterrows() if named < width else []:
         if "".join(map(str, cells.dropna())).strip():

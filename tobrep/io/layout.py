@@ -109,9 +109,7 @@ class _Corner:
         self.body = body[min(1, len(body) - 1) :][-_JUDGED_ROWS:]
         filled, values = self.sorts[self.body] != "gap", is_value[self.body]
         self.used = 2 * filled.sum(axis=0) > len(self.body)
-        heading = (filled & (values.cumsum(axis=0) == 0)).sum(
-            axis=0
-        )  # the words above a column's first value
+        heading = (filled & (values.cumsum(axis=0) == 0)).sum(axis=0)  # words above the first value
         are_most = 2 * values.sum(axis=0) >= filled.sum(axis=0) - heading
         self.valued = values.any(axis=0) & (heading < _MOST_HEADER_ROWS) & are_most
 
@@ -135,16 +133,17 @@ class _Corner:
 # %% ../../nbs/io/layout.ipynb #6916721e
 def _describes(corner: _Corner, row: int) -> str:
     "What `row` says about the columns, if it is neither their names nor a sample."
-    sorts, cells = corner.sorts[row], corner.over_values(row)
-    units, limits = (sorts == "unit").sum(), len(corner.over_values(row, "limit"))
-    has_only_units = units >= min(max(2, (sorts != "gap").sum() / 2), (sorts != "gap").sum())
-    if has_only_units and corner.over_values(row, "unit") and corner.could_name(row):
+    filled = np.flatnonzero(corner.sorts[row] != "gap")
+    units = (corner.sorts[row] == "unit").sum()
+    has_units = units == len(filled) or units >= max(2, len(filled) / 2)
+    if has_units and corner.over_values(row, "unit") and corner.could_name(row):
         return "units"
-    first = np.argmax(sorts != "gap")
-    is_labelled = sorts[first] == "limit's label" and mostly(
-        _has_digit, list(corner.cells[corner.body, first])
-    )
-    return "limits" if is_labelled or (2 * limits > len(cells) and limits + (first > 0) > 1) else ""
+    first = np.argmax(corner.cells[row] != "")
+    is_numbered = mostly(_has_digit, list(corner.cells[corner.body, first]))
+    is_labelled = is_numbered and corner.sorts[row, first] == "limit's label"
+    limits = len(corner.over_values(row, "limit"))
+    has_limits = 2 * limits > len(corner.over_values(row)) and (limits > 1 or first > 0)
+    return "limits" if is_labelled or has_limits else ""
 
 
 def _lacks_a_sample(corner: _Corner, row: int) -> bool:
@@ -198,11 +197,9 @@ def _names(head: Sequence[Row], corner: _Corner, header: int) -> tuple[list[str]
         if corner.counts[row] > 1 and not _REMARK.match(corner.cells[row, 0]):
             upper = _tidy(head[row], len(names))
             groups = np.array(list(accumulate(upper, lambda group, cell: cell or group)), object)
-            names = np.where(
-                names == "",
-                np.where(is_empty, "", upper),
-                np.where(_unnamed(names), groups + " " + names, names),
-            )
+            repeated = _unnamed(names) & (names != "")
+            names[repeated] = (groups + " " + names)[repeated]
+            names = np.where((names == "") & ~is_empty, upper, names)
             if not other_names and np.count_nonzero(upper) == np.count_nonzero(names):
                 other_names = list(upper)
     names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes it
@@ -241,9 +238,7 @@ def find_layout(head: Sequence[Row], semicolons: bool = False) -> Layout:
         if not said and not _lacks_a_sample(corner, row):
             break
         if said == "units" and not units:
-            units = {
-                k: standard_unit(cell) for k, cell in enumerate(head[row]) if cell.strip() not in NO_NUMBER
-            }
+            units = dict(enumerate("" if plain(c) in NO_NUMBER else standard_unit(c) for c in head[row]))
         else:
             left_out.append(f"{row + 1} ({said or 'words'})")
         last = int(row)
@@ -268,9 +263,9 @@ _STATISTICS: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
     r"max|maximum|highest|最[大高]值?": pd.DataFrame.max,
     r"range|极差": lambda rows: rows.max() - rows.min(),
     r"n|count|样[本品]数|计数": pd.DataFrame.count,
-    # The samples alone do not give these, and no sample is called so.
-    r"[cp]pk|cmk|skew(?:ness)?|kurtosis|pass ?rate"
-    r"|(?:合格|达标|符合)率|[偏峰]度|过程能力(?:指数)?": pd.DataFrame.skew,
+    r"[cp]pk?|cmk|skew(?:ness)?|kurtosis|pass ?rate|(?:合格|达标|符合)率|[偏峰]度|过程能力(?:指数)?": (
+        lambda rows: np.nan * rows.count()  # we do not compute these
+    ),
 }
 _ANY_STATISTIC = re.compile("|".join(f"({pattern})" for pattern in _STATISTICS))
 _ALWAYS_A_SUMMARY = re.compile(r".*(?:[合总小共累]计|平均[值数]?|均值)|(?:sub|grand) ?totals?")
@@ -290,55 +285,58 @@ def _label(cell: str) -> str:
 
 
 def _statistic_rows(body: pd.DataFrame) -> tuple[Ints, Mask]:
-    "The statistic that each row's label names, counted from 1, and whether the label alone decides (rule 1)."
+    """The statistic that each row's label names, counted from 1, and whether that alone decides (rule 1).
+
+    It is -1 for a word that follows the row's own label, as a grade would. Such a row must be exact.
+    """
     statistics, is_sure = np.zeros(len(body), int), np.zeros(len(body), bool)
-    for column in raw_columns(body.iloc[:, :-1].iloc[:, :_LABEL_COLUMNS]):
+    # Of two columns, the second holds what was measured, even if that is the word 平均.
+    for column in raw_columns(body.iloc[:, : _LABEL_COLUMNS if body.shape[1] > 2 else 1]):
         cells = body[column]
         words = {cell for cell in cells.iloc[:_SEARCHED_ROWS].dropna() if not cell[-1].isdigit()}
-        found = {
-            cell: _ANY_STATISTIC.fullmatch(_label(cell))
-            for cell in words.union(cells.iloc[-_FOOTER_ROWS:].dropna())
-        }
-        named = {cell: label for cell, label in found.items() if label}
-        for cell, label in named.items():
-            rows = (cells == cell).to_numpy()
+        words.update(cells.iloc[-_FOOTER_ROWS:].dropna())
+        named = {cell: found for cell in words if (found := _ANY_STATISTIC.fullmatch(_label(cell)))}
+        for cell, found in named.items():
+            rows, label = (cells == cell).to_numpy(), found[0]
             starts_its_row = body.loc[rows, : column - 1].isna().all(axis=None)
             is_numbered = mostly(_has_digit, sample_of(cells[~cells.isin(named)]))
-            is_clear = (starts_its_row or is_numbered) and not _ALSO_A_NAME.fullmatch(label[0])
-            statistics[rows] = label.lastindex
+            is_clear = starts_its_row and not _ALSO_A_NAME.fullmatch(label)
+            is_no_code = len(label) > _CODE_LETTERS or not _ALSO_A_NAME.fullmatch(label)
+            statistics[rows] = found.lastindex if starts_its_row or is_numbered else -1
             is_sure[rows] |= bool(
-                _ALWAYS_A_SUMMARY.fullmatch(label[0])
-                or is_clear
-                or (is_numbered and len(label[0]) > _CODE_LETTERS)
+                _ALWAYS_A_SUMMARY.fullmatch(label) or is_clear or (is_numbered and is_no_code)
             )
     return statistics, is_sure
 
 # %% ../../nbs/io/layout.ipynb #00190378
 _EXACT_SHARE = 0.02  # of a column's standard deviation, which a sample seldom comes so close to
 _ROUNDING = 0.0051  # to two decimals
-_SMALLEST_DESIGN = 4  # rows
+_FEWEST_ALIKE = 4  # rows, to show what samples are like
+_FAR = 10  # standard deviations
 _END_ROWS = 3
 
 
 def _exact_numbers(above: pd.DataFrame, row: pd.Series) -> int:
     "How many numbers show that `row` is the sum, the mean or the standard deviation of the rows `above`."
-    values = above.to_numpy()
+    values, own = above.to_numpy(), row.to_numpy()
     with warnings.catch_warnings(action="ignore"):  # of empty columns
         total, mean, spread = np.nansum(values, 0), np.nanmean(values, 0), np.nanstd(values, 0, ddof=1)
-    tolerance = np.fmin(_ROUNDING + 5e-4 * np.abs(row.to_numpy()), _EXACT_SHARE * spread + 1e-9)
-    is_total, is_mean, is_spread = (
-        np.abs(np.array([total, mean, spread]) - row.to_numpy()) <= tolerance
-    ).all(axis=1)
+    tolerance = np.fmin(_ROUNDING + 5e-4 * np.abs(own), _EXACT_SHARE * spread + 1e-9)
+    is_total, is_mean, is_spread = (np.abs(np.array([total, mean, spread]) - own) <= tolerance).all(axis=1)
     # The centre point of a designed trial is the mean of its other settings, and halfway between them.
-    if is_mean and len(above) >= _SMALLEST_DESIGN:
+    if is_mean and len(above) >= _FEWEST_ALIKE:
         is_mean = not np.allclose(mean, (above.min() + above.max()) / 2)
     return int(any([is_total, is_mean, is_spread]) * min((spread > 0).sum(), len(above) - 1))
+
+
+def _is_far(above: pd.DataFrame, row: pd.Series) -> bool:
+    return len(above) >= _FEWEST_ALIKE and bool(((row - above.mean()).abs() / above.std()).min() > _FAR)
 
 
 def _is_about(above: pd.DataFrame, row: pd.Series, statistic: int) -> bool:
     expected = list(_STATISTICS.values())[statistic - 1](above)
     tolerance = np.fmax(above.std() / 4, expected.abs() / 100)  # for rounding, and for a weighted mean
-    return bool(((row - expected).abs() <= tolerance).mean() > 0.5)
+    return ((row - expected).abs() <= tolerance).mean() > 0.5 or _is_far(above, row)
 
 
 def _sum_up(values: pd.DataFrame, suspects: Ints, is_sample: Mask, statistic: int) -> bool:
@@ -347,13 +345,11 @@ def _sum_up(values: pd.DataFrame, suspects: Ints, is_sample: Mask, statistic: in
     blocks, exact, about = np.cumsum(~is_sample), [], []
     for place in suspects[:_END_ROWS]:
         row, above = values.iloc[place].dropna(), np.flatnonzero(is_sample[:place])
-        groups = [
-            values.iloc[rows][row.index]
-            for rows in (above, above[blocks[above] == blocks[above].max(initial=0)])
-        ]
+        block = above[blocks[above] == blocks[above].max(initial=0)]
+        groups = values.loc[above, row.index], values.loc[block, row.index]
         exact.append(max(_exact_numbers(group, row) for group in groups))
-        about.append(statistic and any(_is_about(group, row, statistic) for group in groups))
-    is_at_the_end = values[is_sample].loc[values.index[suspects[-1]] :].isna().all(axis=None)
+        about.append(statistic > 0 and any(_is_about(group, row, statistic) for group in groups))
+    is_at_the_end = values[is_sample].loc[suspects[-1] :].isna().all(axis=None)
     return (all(exact) and sum(exact) > 1) or (all(about) and is_at_the_end)
 
 # %% ../../nbs/io/layout.ipynb #a35d510f
@@ -375,26 +371,32 @@ def _words(labels: pd.Series, places: Sequence[int]) -> list[int]:
     return [place for place, cell in cells if str(cell) not in NO_NUMBER and not _has_digit(str(cell))]
 
 
+def _lone_words(labels: pd.Series) -> list[int]:
+    "The last rows whose label is a word that no other row has."
+    words = _words(labels, range(1, len(labels))[-_END_ROWS:])
+    return [place for place in words if (labels == labels.iloc[place]).sum() == 1]
+
+
+def _numbers(body: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
+    table = with_numbers(body.iloc[:, :HEAD_COLUMNS], "", dict.fromkeys(body, Column(decimal=decimal)))
+    return pd.DataFrame(table.matrix(numeric_columns(table)))
+
+
 def summary_rows(body: pd.DataFrame, decimal: str | None) -> Mask:
     "Which rows of `body` are summaries or notes. No row of it is empty."
-    labels, footer = body.iloc[:, 0], range(1, len(body))[-_FOOTER_ROWS:]
     statistics, is_summary = _statistic_rows(body)
-    is_blank = labels.isna().to_numpy()
-    suspects = [
-        np.flatnonzero((statistics == k) & ~is_summary) for k in np.unique(statistics[statistics > 0])
-    ]
-    suspects.append(np.flatnonzero(is_blank & (statistics == 0)))
-    suspects += [
-        np.array([k]) for k in _words(labels, footer[-_END_ROWS:]) if (labels == labels.iloc[k]).sum() == 1
-    ]
-    if suspects := list(filter(len, suspects)):
-        table = with_numbers(body.iloc[:, :HEAD_COLUMNS], "", dict.fromkeys(body, Column(decimal=decimal)))
-        values = pd.DataFrame(table.matrix(numeric_columns(table)))
+    labels, is_blank = body.iloc[:, 0], body.iloc[:, 0].isna().to_numpy()
+    named = (np.flatnonzero((statistics == k) & ~is_summary) for k in set(statistics[statistics != 0]))
+    blank, lone = np.flatnonzero(is_blank & (statistics == 0)), np.array(_lone_words(labels), int)[:, None]
+    if suspects := list(filter(len, [*named, blank, *lone])):
+        values = _numbers(body, decimal)
         for rows in suspects:
-            is_summary[rows] |= _sum_up(values, rows, ~is_summary & (statistics == 0), statistics[rows[0]])
-    follows = statistics > 0  # it belongs to a footer that has begun
+            is_summary[rows] |= _sum_up(values, rows, ~is_summary & (statistics <= 0), statistics[rows[0]])
+
+    footer = range(1, len(body))[-_FOOTER_ROWS:]
+    blanks_come_late = np.argmax(is_blank) > np.argmax(np.r_[is_summary, True])  # after the first summary
+    follows = (statistics > 0) | (is_blank & blanks_come_late)  # it belongs to a footer that has begun
     follows[_words(labels, footer)] |= mostly(_has_digit, sample_of(labels[~is_summary]))
-    follows |= is_blank & (np.argmax(is_blank) > np.argmax(np.r_[is_summary, True]))
     for place in reversed(footer):
         if is_summary[place] or _is_note(body, place):
             is_summary[place:] = True
@@ -403,16 +405,16 @@ def summary_rows(body: pd.DataFrame, decimal: str | None) -> Mask:
     return is_summary
 
 # %% ../../nbs/io/layout.ipynb #4ed095b8
-_FEWEST_ALIKE = 4  # labels, to show that samples are numbered
-
-
-def doubtful_rows(body: pd.DataFrame) -> pd.Series:
-    "The labels of the first and last rows of `body` that are words, where all other rows are numbered."
-    places = range(len(body))
+def doubtful_rows(body: pd.DataFrame, decimal: str | None) -> pd.Series:
+    "The labels of the first and last rows of `body` that are unlike the others."
+    ends = sorted({*range(len(body))[:_END_ROWS], *range(len(body))[-_END_ROWS:]})
     for column in raw_columns(body.iloc[:, :_LABEL_COLUMNS]):
-        if words := _words(body[column], sorted({*places[:_END_ROWS], *places[-_END_ROWS:]})):
+        if words := _words(body[column], ends):
             others = sample_of(body[column].drop(index=body.index[words]))
             are_labels = column == body.columns[0] or not mostly(is_number, others)
             if are_labels and len(set(others)) >= _FEWEST_ALIKE and all(map(_has_digit, others)):
                 return body[column].iloc[words]
-    return pd.Series()
+    if lone := _lone_words(body.iloc[:, 0]):
+        values = _numbers(body, decimal)
+        lone = [place for place in lone if _is_far(values[:place], values.iloc[place])]
+    return body.iloc[lone, 0]

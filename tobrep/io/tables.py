@@ -195,9 +195,9 @@ def _samples(body: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFra
         body = body[~summaries]
     if left_out:
         notes.append(f"Left out as summaries or notes: row {listed(left_out)}.")
-    if doubtful := [f"{row} ({label[:20]})" for row, label in doubtful_rows(body).items()]:
+    if doubtful := [f"{row} ({label[:20]})" for row, label in doubtful_rows(body, layout.decimal).items()]:
         notes.append(
-            f"Kept as a sample, though its label is unlike the others: row {listed(doubtful)}. "
+            f"Kept as a sample, though it is unlike the others: row {listed(doubtful)}. "
             "Delete it if it is a summary or a target."
         )
     return body
