@@ -96,7 +96,7 @@ def test_an_unwritable_output_is_refused_before_training(batches, tmp_path, monk
 def test_day_shifts_without_dates_are_not_mixed(log):
     clock = [f"{8 + minute // 60}:{minute % 60:02d}" for minute in range(120)]
     with pytest.raises(tobrep.InputError, match=r"row 60, column 'time': the clock starts again"):
-        fit(log.assign(time=clock[:60] * 2, day=["3月4日"] * 60 + ["3月5日"] * 60), time="time")
+        fit(log.assign(time=clock[:60] * 2, day=["Mon"] * 60 + ["Tue"] * 60), time="time")
     one_day = log.assign(time=clock)
     for parts in ([one_day[60:], one_day[:60]], [one_day[:80], one_day[40:]]):
         assert fit(pd.concat(parts), time="time").inputs == ("drum", "feed")

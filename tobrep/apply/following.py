@@ -102,9 +102,6 @@ def _open(live: Live, path: Path, named: Path) -> GrowingLog | None:
         if live.run:
             log_seconds(table, str(model.time))
             live.run.clock = clock_kind(table, str(model.time))
-            is_number = table.kind(str(column_of(table, model.time))) == "number"
-            if is_number and live.run.clock.startswith("dates"):  # a single new row would not show it
-                raise InputError(f"To follow {table.source}, write its clock times as 14:05, not 1405.")
     except InputError as error:
         if start.count(newline) >= HEADER_LINES:
             raise

@@ -157,7 +157,7 @@ def _row_reader(run: LogRun, first: Mapping[str, Any]) -> Reader:
     table = load_table(pd.DataFrame([first]))
     clock, *inputs = find_columns(table, [str(run.model.time), *run.model.inputs])
     targets = ["" if target in run.sampled else column_of(table, target) or "" for target in run.runs]
-    in_days = table.about[clock].date_order == DAY_NUMBERS
+    in_days = table.about[clock].spelling == DAY_NUMBERS
     if table.kind(clock) == "time" and not in_days and not isinstance(first[clock], str | datetime):
         raise ValueError("A stamp such as 2407202200 needs the table reader.")
     unit = DAY if in_days else unit_seconds(table, clock)

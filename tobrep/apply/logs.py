@@ -24,7 +24,7 @@ from ..core.arrays import Floats, Ints, Labels, Mask
 from ..core.errors import InputError
 from ..core.loops import loop_for
 from ..io.columns import Table, find_column, listed, seconds
-from ..io.columns import times as column_times
+from ..io.dates import lacks_year
 from ..io.labels import time_column
 from ..learn.domain import measure_rows
 from tobrep.learn.lags import (
@@ -67,12 +67,11 @@ def is_lab_table(table: Table, labels: Table | None) -> bool:
 
 def clock_kind(table: Table, name: str) -> str:
     "What sort of times a column holds. Only two of one sort can be joined."
-    column = find_column(table, name)
-    values = table.values(column).dropna()
-    if table.kind(column) == "number" and len(values) == len(table):  # they may be hours beside dates
-        values = column_times(table, column)
+    values = table.values(find_column(table, name))
     if values.dtype.kind != "M":
         return "times without a date"
+    if lacks_year(values):
+        return "dates without a year"
     return "dates without a time zone" if values.dt.tz is None else "dates with a time zone"
 
 # %% ../../nbs/apply/logs.ipynb #c26071e9
