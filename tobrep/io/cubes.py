@@ -4,10 +4,11 @@
 
 # %% auto #0
 __all__ = ['DATA_SUFFIXES', 'CUBE_SUFFIXES', 'MAX_PIXELS', 'MAX_BANDS', 'MAX_ELEMENTS', 'MAX_HEADER_BYTES', 'DATA_TYPES',
-           'BLOCK_VALUES', 'find_pair', 'parse_fields', 'Header', 'read_header', 'Cube', 'open_cube', 'as_rows',
-           'write_cube']
+           'BLOCK_VALUES', 'find_pair', 'parse_fields', 'Header', 'read_header', 'Cube', 'open_cube', 'read_only',
+           'as_rows', 'write_cube']
 
 # %% ../../nbs/io/cubes.ipynb #c843df5e
+import mmap
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -203,6 +204,11 @@ class Header:
     ceiling: float  # the highest count that the camera can give; NaN if it is not stated
     fields: dict[str, str]  # all of them, for comparing a cube's camera settings with its references'
 
+    @property
+    def size(self) -> int:
+        "The bytes of the data file."
+        return self.offset + self.lines * self.bands * self.samples * self.dtype.itemsize
+
 # %% ../../nbs/io/cubes.ipynb #78bc9beb
 def _described(fields: dict[str, str]) -> dict[str, str]:
     "The camera's settings that stand inside `description`, a line each, as HySpex writes them."
@@ -258,6 +264,7 @@ def read_header(path: Path) -> Header:
 
 # %% ../../nbs/io/cubes.ipynb #0140dfe0
 BLOCK_VALUES = 2**20  # stays in the processor's cache
+_AXES = {"bil": (0, 1, 2), "bip": (0, 2, 1), "bsq": (1, 0, 2)}  # each is its own inverse
 
 
 @dataclass(frozen=True, eq=False)
@@ -268,40 +275,28 @@ class Cube:
     data: Path
     header: Header
 
-    def _runs(self, starts: Iterable[int], shape: tuple[int, ...]) -> NDArray[Any]:
-        "An array whose rows are read from `starts`, which count values."
-        dtype = self.header.dtype
-        values = np.empty(shape, dtype)
+    def view(self, lines: slice = slice(None), bands: slice = slice(None)) -> NDArray[Any]:
+        "The stored values of some `lines` and `bands`, as `[line, band, sample]`, where they lie in the file."
+        header, axes = self.header, _AXES[self.header.interleave]
+        shape = [(header.lines, header.bands, header.samples)[axis] for axis in axes]
         with self.data.open("rb") as file:
-            for start, run in zip(starts, values, strict=True):
-                file.seek(self.header.offset + start * dtype.itemsize)
-                if file.readinto(run.data) != run.nbytes:
-                    raise InputError(f"{self.data.name} became shorter while it was being read.")
-        return values.astype(dtype.newbyteorder("="), copy=False)
+            if os.fstat(file.fileno()).st_size < header.size:
+                raise InputError(f"{self.data.name} became shorter while it was being read.")
+            memory = mmap.mmap(file.fileno(), header.size, access=mmap.ACCESS_READ)
+        values = np.frombuffer(memory, header.dtype, offset=header.offset)
+        return values.reshape(shape).transpose(axes)[lines, bands]
 
     def read(self, lines: slice = slice(None), bands: slice = slice(None)) -> NDArray[Any]:
-        "The stored values of adjacent `lines` in some `bands`, as `[line, band, sample]`."
-        header, width = self.header, self.header.samples
-        rows, planes = range(header.lines)[lines], range(header.bands)[bands]
-        if header.interleave == "bsq":
-            starts = [(band * header.lines + rows.start) * width for band in planes]
-            return self._runs(starts, (len(planes), len(rows), width)).transpose(1, 0, 2)
-        if header.interleave == "bil" and planes.step > 1:
-            starts = [(line * header.bands + band) * width for line in rows for band in planes]
-            return self._runs(starts, (len(starts), width)).reshape(len(rows), len(planes), width)
-        if header.interleave == "bil":
-            starts = [(line * header.bands + planes.start) * width for line in rows]
-            return self._runs(starts, (len(rows), len(planes), width))
-        starts = [line * header.bands * width for line in rows]
-        return self._runs(starts, (len(rows), width, header.bands)).transpose(0, 2, 1)[:, bands]
+        "A copy of that view, in this machine's byte order."
+        return self.view(lines, bands).astype(self.header.dtype.newbyteorder("="))
 
-    def blocks(self, lines: slice = slice(None), bands: int | None = None) -> Iterator[slice]:
-        "Short runs that cover `lines`, for reading all bands or that many `bands`."
+    def blocks(self, lines: slice = slice(None), few_bands: bool = False) -> Iterator[slice]:
+        "Short runs that cover `lines`. They are longer if only a few bands will be taken from each."
         header = self.header
-        depth = bands if bands and header.interleave != "bip" else header.bands
-        budget = BLOCK_VALUES * (8 if header.interleave == "bsq" else 1)  # where each band is one read
+        # Each band of a BSQ file lies on pages of its own, which a short run would hardly use.
+        budget = BLOCK_VALUES * (16 if few_bands else 8 if header.interleave == "bsq" else 1)
         start, stop, _ = lines.indices(header.lines)
-        step = max(1, budget // (depth * header.samples))
+        step = max(1, budget // (header.bands * header.samples))
         return (slice(line, min(line + step, stop)) for line in range(start, stop, step))
 
 # %% ../../nbs/io/cubes.ipynb #e4de8524
@@ -309,23 +304,31 @@ def open_cube(path: str | os.PathLike[str]) -> Cube:
     "The cube whose header or data file is `path`. No values are read yet."
     header_file, data = find_pair(path)
     header = read_header(header_file)
-    expected = header.offset + header.lines * header.bands * header.samples * header.dtype.itemsize
-    if (size := data.stat().st_size) != expected:
+    if (size := data.stat().st_size) != header.size:
         raise InputError(
-            f"{data.name} holds {size} bytes, but {header_file.name} describes {expected} "
+            f"{data.name} holds {size} bytes, but {header_file.name} describes {header.size} "
             f"({header.lines} lines, {header.samples} samples, {header.bands} bands of {header.dtype.name})."
         )
     return Cube(Path(path).name, data, header)
 
 # %% ../../nbs/io/cubes.ipynb #e05526e4
+def read_only(values: NDArray[Any]) -> NDArray[Any]:
+    "Contiguous `values` that cannot be written, like a mapped file's, so that one compiled loop serves both."
+    values = np.ascontiguousarray(values).view()
+    values.flags.writeable = False
+    return values
+
+
 def as_rows(block: NDArray[Any]) -> tuple[NDArray[Any], tuple[int, int]]:
     "Contiguous rows of samples, and steps such that `block[line, band]` is row `line * a + band * b`."
     lines, bands, samples = block.shape
-    if block.transpose(1, 0, 2).flags.c_contiguous:
-        return block.transpose(1, 0, 2).reshape(-1, samples), (1, lines)
-    if not block.flags.c_contiguous:
-        block = np.stack([cv2.transpose(line.T) for line in block])
-    return block.reshape(-1, samples), (bands, 1)
+    if block.flags.c_contiguous:
+        rows, steps = block, (bands, 1)
+    elif block.strides[2] == block.itemsize:
+        rows, steps = block.transpose(1, 0, 2), (1, lines)
+    else:
+        rows, steps = np.stack([cv2.transpose(line.T) for line in block]), (bands, 1)
+    return read_only(rows).reshape(-1, samples), steps
 
 # %% ../../nbs/io/cubes.ipynb #b511d37b
 def write_cube(path: str | os.PathLike[str], blocks: Iterable[NDArray[Any]], wavelengths: Floats) -> Path:

@@ -25,7 +25,7 @@ from ...core.parallel import share_out
 from .scans import References, Scan, describe_bands, open_scan, saturation_level
 from ..method.mask import MASK_NM, split_image
 from ..method.mean_spectrum import leaf_mean
-from ...io.cubes import as_rows
+from ...io.cubes import as_rows, read_only
 
 # %% ../../../nbs/hyperspectral/job/measuring.ipynb #6a62b094
 ABSORBED_NM = (1450.0, 480.0, 670.0)
@@ -63,7 +63,7 @@ def _band_images(scan: Scan, bands: list[int]) -> list[Floats]:
     "The reflectance in one or two `bands`, from one pass through the file; NaN where a pixel is missing."
     first, last = min(bands), max(bands)
     images = [np.empty((scan.cube.header.lines, scan.cube.header.samples), np.float32) for _ in bands]
-    for lines in scan.cube.blocks(bands=2 * _STAND_INS + 1):
+    for lines in scan.cube.blocks(few_bands=True):
         both = scan.reflectance(lines, slice(first, last + 1, max(last - first, 1)))
         for band, image in zip(bands, images, strict=True):
             image[lines] = both[:, 0 if band == first else 1]
@@ -270,34 +270,39 @@ def check_not_empty(name: str, wavelengths: Floats, spectrum: Floats) -> None:
         warnings.warn(f"{name} may show no leaf: its spectrum has no trough at 1450 nm.", stacklevel=2)
 
 # %% ../../../nbs/hyperspectral/job/measuring.ipynb #3c8111a7
-@compiled()
-def _add_rows(
-    rows: NDArray[Any], steps: tuple[int, int], mask: Mask, ignore: np.float32, sums: Floats
+@compiled(inline="always")
+def _add_run(
+    values: NDArray[Any], inside: Floats, ignore: np.float32, total: Floats, count: Floats, peak: Floats
 ) -> None:
-    "Add the rows of some lines to `sums`: the totals and the counts, each as `[band, sample]`."
+    "Take in adjacent `values`. `inside` is 1 for those of the leaf, and else 0."
+    for i in range(len(values)):
+        value = np.float32(values[i])
+        known = (value != ignore) & (abs(value) < np.float32(np.inf))
+        weight = inside[i]
+        total[i] += weight * (value if known else np.float32(0))
+        count[i] += weight if known else np.float32(0)
+        peak[i] = np.fmax(peak[i], value if known else np.float32(-np.inf))
+
+
+@compiled(_nrt=False, fastmath={"contract"})
+def _add_rows(
+    rows: NDArray[Any], steps: tuple[int, int], inside: Floats, ignore: np.float32, sums: Floats
+) -> None:
+    "Add the rows of some lines to `sums`: the totals, the counts and the peaks, each as `[band, sample]`."
     for band in range(sums.shape[1]):
-        total, count = sums[0, band], sums[1, band]
-        for line in range(len(mask)):
-            row, inside = rows[line * steps[0] + band * steps[1]], mask[line]
-            for sample in range(len(row)):
-                value = np.float32(row[sample])
-                good = inside[sample] & (value != ignore) & (abs(value) < np.float32(np.inf))
-                total[sample] += value if good else np.float32(0)
-                count[sample] += np.float32(1) if good else np.float32(0)
+        for line in range(len(inside)):
+            row = rows[line * steps[0] + band * steps[1]]
+            _add_run(row, inside[line], ignore, sums[0, band], sums[1, band], sums[2, band])
 
 
 @compiled()
 def _add_pixels(pixels: NDArray[Any], mask: Mask, ignore: np.float32, sums: Floats) -> None:
     "The same for `[line, sample, band]`, into `[sample, band]`."
+    ones, zeros = np.ones(sums.shape[2], np.float32), np.zeros(sums.shape[2], np.float32)
     for sample in range(sums.shape[1]):
-        total, count = sums[0, sample], sums[1, sample]
+        total, count, peak = sums[0, sample], sums[1, sample], sums[2, sample]
         for line in range(len(mask)):
-            pixel = pixels[line, sample]
-            for band in range(len(pixel) if mask[line, sample] else 0):
-                value = np.float32(pixel[band])
-                good = (value != ignore) & (abs(value) < np.float32(np.inf))
-                total[band] += value if good else np.float32(0)
-                count[band] += np.float32(1) if good else np.float32(0)
+            _add_run(pixels[line, sample], ones if mask[line, sample] else zeros, ignore, total, count, peak)
 
 # %% ../../../nbs/hyperspectral/job/measuring.ipynb #1032b65a
 _EXACT_LINES = 256
@@ -309,33 +314,22 @@ class _Sums(NamedTuple):
     peaks: Floats  # the highest stored value of each element
 
 
-def _peaks(scan: Scan, stored: NDArray[Any]) -> NDArray[Any]:
-    if np.isfinite(ignore := scan.cube.header.ignore):
-        stored = np.where(stored == ignore, np.float32(np.nan), stored)
-    return np.asarray(np.fmax.reduce(stored))
-
-
 def _sum_part(scan: Scan, mask: Mask, part: slice) -> _Sums:
     by_pixel = scan.cube.header.interleave == "bip"
-    sums = np.zeros((2, *(scan.gain.T if by_pixel else scan.gain).shape), np.float32)
-    peaks = None
+    sums = np.zeros((3, *(scan.gain.T if by_pixel else scan.gain).shape), np.float32)
+    totals, counts, peaks = sums.mT if by_pixel else sums
+    peaks[:] = -np.inf
     for lines in scan.cube.blocks(part):
         if not mask[lines].any():
             continue
-        values = scan.values(lines)
         if by_pixel:
-            _add_pixels(np.ascontiguousarray(values.mT), mask[lines], scan.ignore, sums)
+            _add_pixels(read_only(scan.values(lines).mT), mask[lines], scan.ignore, sums)
         else:
-            _add_rows(*as_rows(values), mask[lines], scan.ignore, sums)
-        highest = _peaks(scan, scan.cube.read(lines) if scan.per_pixel else values)
-        peaks = highest if peaks is None else np.fmax(peaks, highest)
-    totals, counts = sums.mT if by_pixel else sums
+            _add_rows(*as_rows(scan.values(lines)), mask[lines].astype(np.float32), scan.ignore, sums)
     totals -= counts * scan.offset
     totals *= scan.gain
     dead = np.isnan(scan.gain)
-    totals[dead] = counts[dead] = 0
-    peaks = np.full(dead.shape, np.nan, np.float32) if peaks is None else peaks.astype(np.float32)
-    peaks[dead | ~np.isfinite(peaks)] = -np.inf
+    totals[dead], counts[dead], peaks[dead] = 0, 0, -np.inf
     return _Sums(totals.sum(axis=1, dtype=float), counts.sum(axis=1, dtype=float), peaks)
 
 
@@ -346,6 +340,8 @@ def _sum_cube(scan: Scan, mask: Mask) -> _Sums:
     parts = [slice(part * lines // n_parts, (part + 1) * lines // n_parts) for part in range(n_parts)]
     sums = share_out(partial(_sum_part, scan, np.ascontiguousarray(mask)), parts)
     reflectance, n_values, peaks = zip(*sums, strict=True)
+    if scan.per_pixel:  # those values were corrected already, and saturation shows in the stored ones
+        peaks = (_sum_cube(replace(scan, per_pixel=False), mask).peaks,)
     return _Sums(np.sum(reflectance, axis=0), np.sum(n_values, axis=0), reduce(np.maximum, peaks))
 
 # %% ../../../nbs/hyperspectral/job/measuring.ipynb #649a9ef2
@@ -430,4 +426,4 @@ def measure_cube(
             f"{count}, and are left empty: {describe_bands(scan.wavelengths, empty)}.", stacklevel=2
         )
     order = np.argsort(scan.wavelengths)
-    return pd.DataFrame([spectrum[order]], columns=[f"{nm:.10g}" for nm in scan.wavelengths[order]])
+    return pd.DataFrame(spectrum[None, order], columns=[f"{nm:.10g}" for nm in scan.wavelengths[order]])

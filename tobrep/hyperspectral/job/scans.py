@@ -334,9 +334,10 @@ class Scan:
         "A block of `[line, band, sample]`, in one of the two types that the loops are compiled for."
         if self.per_pixel and self.references:
             return self._corrected(self.references, lines, bands)
-        values = self.cube.read(lines, bands)
+        values = self.cube.view(lines, bands)
+        is_count = values.dtype.newbyteorder("=") == np.uint16
         with np.errstate(over="ignore"):
-            return values if values.dtype == np.uint16 else values.astype(np.float32, copy=False)
+            return values.astype(np.uint16 if is_count else np.float32, copy=not values.flags.aligned)
 
     def _corrected(self, references: References, lines: slice, bands: slice) -> Floats:
         def read(cube: Cube) -> Floats:
