@@ -21,7 +21,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from ...core.arrays import Floats, Ints, Labels
-from .preprocessing import zero_and_knee
+from .preprocessing import soft_logarithm, zero_and_knee
 from ...learn.resampling import binning_matrix
 from ...learn.ridge import leading_eigenpairs, principal_basis, residual_path, row_blocks
 
@@ -54,7 +54,7 @@ class View(BaseEstimator):
 
     def _preprocess(self, X: Floats) -> Floats:
         if self.logarithm:
-            X = np.arcsinh((X - self.zero_) / self.knee_)
+            X = soft_logarithm(X, self.zero_, self.knee_)
         if self.derivative:
             X = X @ _derivative_matrix(X.shape[1], self.derivative).astype(X.dtype)
         if self.snv:

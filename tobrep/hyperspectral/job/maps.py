@@ -45,21 +45,31 @@ def _reflectance(stored: Any, offset: np.float32, gain: np.float32, ignore: np.f
     return ((value if value != ignore else np.float32(np.nan)) - offset) * gain
 
 
-@compiled(_nrt=False)
+@compiled(inline="always")
 def _bridged(pixel: NDArray[Any], band: int, sample: int, correction: Correction) -> float:
-    "The reflectance of a `pixel` at `band`: its own, or from the nearest good band on either side."
+    "The reflectance of a `pixel` at `band`, from its nearest good band on either side."
     offset, gain, ignore = correction
     total = weight = 0.0
     for direction in (-1, 1):
-        for other in range(band, len(pixel) if direction > 0 else -1, direction):
+        for other in range(band + direction, len(gain) if direction > 0 else -1, direction):
             value = _reflectance(pixel[other], offset[other, sample], gain[other, sample], ignore)
             if np.isfinite(value):
-                if other == band:
-                    return float(value)
                 total += value / abs(other - band)
                 weight += 1 / abs(other - band)
                 break
     return total / weight if weight else 0.0
+
+
+@compiled(_nrt=False)
+def _careful_sum(
+    pixel: NDArray[Any], sample: int, bands: Ints, weights: Floats, correction: Correction
+) -> float:
+    "The weighted sum of some `bands` of one `pixel`, with its gaps closed."
+    (offset, gain, ignore), total = correction, 0.0
+    for term, band in enumerate(bands):
+        value = _reflectance(pixel[band], offset[band, sample], gain[band, sample], ignore)
+        total += weights[term] * (value if np.isfinite(value) else _bridged(pixel, band, sample, correction))
+    return total
 
 # %% ../../../nbs/hyperspectral/job/maps.ipynb #2590f010
 @compiled(_nrt=False, fastmath={"contract"})
@@ -93,9 +103,9 @@ def _combine(
     (starts, bands, weights), sums = terms, np.empty(mask.shape, np.float32)
     flat, places = sums.ravel(), np.flatnonzero(mask).astype(np.uint32)  # no check for a minus sign
     for output in range(len(result)):
-        found, gaps = result[output, done:], False
+        found, ours, gaps = result[output, done:], slice(starts[output], starts[output + 1]), False
         sums.fill(0)
-        for term in range(starts[output], starts[output + 1]):
+        for term in range(ours.start, ours.stop):
             _add_band(rows, steps, bands[term], weights[term], correction, sums)
         for k in range(len(places)):
             found[k] = flat[places[k]]
@@ -104,9 +114,8 @@ def _combine(
         for k in range(len(places) if gaps else 0):
             if not np.isfinite(found[k]):
                 line, sample = divmod(np.intp(places[k]), mask.shape[1])
-                pixel, found[k] = rows[line * steps[0] :: steps[1], sample][: len(correction[0])], 0
-                for term in range(starts[output], starts[output + 1]):
-                    found[k] += weights[term] * _bridged(pixel, bands[term], sample, correction)
+                pixel = rows[line * steps[0] :: steps[1], sample]
+                found[k] = _careful_sum(pixel, sample, bands[ours], weights[ours], correction)
     return done + len(places)
 
 # %% ../../../nbs/hyperspectral/job/maps.ipynb #09c20acf

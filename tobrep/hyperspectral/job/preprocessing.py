@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['CORRECTIONS', 'DERIVATIVES', 'KNEE_BELOW_LOWEST', 'KNEE_OF_OFFSET_DATA', 'FARTHEST_ZERO', 'BinBands', 'Absorbance',
-           'SavitzkyGolay', 'SNV', 'MSC', 'Detrend', 'named_steps', 'zero_and_knee', 'SoftAbsorbance']
+           'SavitzkyGolay', 'SNV', 'MSC', 'Detrend', 'named_steps', 'zero_and_knee', 'soft_logarithm', 'SoftAbsorbance']
 
 # %% ../../../nbs/hyperspectral/job/preprocessing.ipynb #79e49e81
 import re
@@ -149,6 +149,17 @@ def zero_and_knee(X: Floats, farthest: float = FARTHEST_ZERO) -> tuple[float, fl
     return lowest, KNEE_OF_OFFSET_DATA * (float(np.median(X)) - lowest) or highest - lowest or 1.0
 
 
+def soft_logarithm(X: Floats, zero: float, knee: float) -> Floats:
+    "A logarithm of `X - zero`, which goes over into a straight line below `knee`."
+    scaled = X - zero
+    scaled /= knee
+    if scaled.dtype != np.float32:
+        return np.asarray(np.arcsinh(scaled))
+    from tobrep.hyperspectral.kernels.arcsinh import arcsinh_in_place  # for maps; tables do without numba
+
+    return arcsinh_in_place(scaled)
+
+
 class SoftAbsorbance(_Step):
     "Absorbance, by a logarithm that also takes values of zero and below."
 
@@ -159,5 +170,5 @@ class SoftAbsorbance(_Step):
 
     def transform(self, X: Floats) -> Floats:
         "The absorbance spectra."
-        natural = np.arcsinh((self._checked(X) - self.zero_) / self.knee_) + float(np.log(self.knee_ / 2))
+        natural = soft_logarithm(self._checked(X), self.zero_, self.knee_) + float(np.log(self.knee_ / 2))
         return np.asarray(natural / -float(np.log(10)))

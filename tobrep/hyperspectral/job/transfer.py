@@ -16,7 +16,7 @@ from scipy.optimize import least_squares
 from ...core.arrays import Floats, Labels, Mask
 from ...evaluate.splits import group_folds, shuffled_folds
 from .ensemble import FINE_BINS, SpectralEnsemble
-from .preprocessing import zero_and_knee
+from .preprocessing import soft_logarithm, zero_and_knee
 from ...learn.domain import MAX_DESCRIBED_ROWS, Domain
 from ...learn.resampling import binning_matrix
 
@@ -49,7 +49,7 @@ NOISE_FLOOR = 1e-7  # in every direction, as a share of the total variance
 
 def _log_bins(spectra: Floats, wavelengths: Floats, zero: float, knee: float) -> Floats:
     binned = spectra @ binning_matrix(wavelengths, FINE_BINS)
-    return np.asarray(np.arcsinh((binned[..., END_BINS:-END_BINS] - zero) / knee))
+    return soft_logarithm(binned[..., END_BINS:-END_BINS], zero, knee)
 
 
 def _whitening(logs: Floats) -> Floats:
