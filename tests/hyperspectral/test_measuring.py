@@ -156,6 +156,67 @@ def test_crop_that_is_all_leaf(tmp_path, light, noise):
     assert_allclose(measure(write(tmp_path / "x.hdr", cube)), cube.mean((0, 1)), rtol=1e-5)
 
 
+def trough(nm, width):
+    return np.exp(-(((NM - nm) / width) ** 2))
+
+
+# Rough shapes of these materials' spectra, and of a leaf that is thicker, wetter or fresh.
+SKIN = np.interp(NM, [900, 970, 1080, 1200, 1280, 1450, 1700], [0.55, 0.45, 0.55, 0.28, 0.32, 0.05, 0.12])
+WOOD = np.interp(NM, [900, 1120, 1200, 1300, 1470, 1650, 1700], [0.7, 0.76, 0.65, 0.72, 0.44, 0.52, 0.48])
+THICK, WET, FRESH = (
+    0.68 - 0.35 * trough(1450, 80),
+    0.48 - 0.28 * trough(1450, 70),
+    0.5 - 0.35 * trough(1450, 90),
+)
+Y, X = np.indices((60, 90))
+BLADE = np.hypot(Y - 30, (X - 32) / 1.2) < 22
+HAND = (np.hypot(Y - 30, X - 72) < 11) | ((X > 72) & (abs(Y - 30) < 7)) | ((X > 50) & (abs(Y - 27) < 3))
+PIECE = np.hypot(Y - 28, X - 75) < 10 + 3 * np.sin(3 * np.arctan2(Y - 28, X - 75))
+SPOT, STEM = np.hypot(Y - 30, X - 30) < 10, BLADE & (abs(Y - 29.5) < 3)
+
+
+def layered(folder, layers, stage=0.04):
+    """A cube of (outline, spectrum) pairs, one over the other, each with grain and noise."""
+    random, cube = np.random.default_rng(0), np.full((*X.shape, len(NM)), stage)
+    for outline, spectrum in layers:
+        cube[outline] = spectrum * random.normal(1, 0.025, (outline.sum(), 1))
+    return write(folder / "x.hdr", (cube + random.normal(0, 0.005, cube.shape)).astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        [(BLADE, LEAF), (HAND, SKIN)],
+        [(BLADE, FRESH), (HAND, SKIN * (0.7 + Y[HAND, None] / 100))],
+        [(BLADE, LEAF), (PIECE, WOOD)],
+        [(BLADE, 0.6 * LEAF), (PIECE, 1.1 * WOOD)],
+        [(BLADE, LEAF), (PIECE, 0.45 * WOOD)],
+        [(BLADE, WOOD), (SPOT, LEAF)],
+        [(BLADE, LEAF), ((X > 65) & (X < 85) & (Y > 9), 0.8 * WOOD)],
+    ],
+)
+def test_a_hand_or_wood_fails_the_file(tmp_path, layers):
+    with pytest.raises(InputError, match=r"x\.hdr shows two materials"):
+        measure(layered(tmp_path, layers))
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        (SPOT, THICK),
+        (SPOT, WET),
+        (SPOT, 0.65 * LEAF),
+        (STEM, SKIN),
+        (STEM | (Y == 30), SKIN),
+        (PIECE, WET),
+        (HAND, WET),
+    ],
+)
+def test_the_parts_of_a_leaf_are_one_material(tmp_path, part):
+    path = layered(tmp_path, [(BLADE, LEAF), part])
+    assert_array_equal(find_leaf(open_scan(path)).mask, BLADE | part[0])
+
+
 def test_glint_does_not_take_the_mask(tmp_path):
     cube = scene(mask=disc(100, 30), noise=0.01)
     cube[50, 50] = 500

@@ -154,10 +154,14 @@ def _typical(image: Floats, pixels: Mask) -> float:
     return float(np.median(values[:: 1 + len(values) // _MEDIAN_PIXELS]))
 
 
+def _trough_depth(image: Floats, absorbed: Floats) -> Floats:
+    return np.asarray(1 - absorbed / np.maximum(image, BLACK))
+
+
 def _other_materials(image: Floats, absorbed: Floats, mask: Mask) -> Mask | None:
     "All that is neither leaf nor black, with its rim; None if `mask` is right as it is."
     lit = image > BLACK
-    depth = 1 - absorbed / np.maximum(image, BLACK)
+    depth = _trough_depth(image, absorbed)
     absorbs = lit & (depth > _SHALLOWEST_TROUGH)
     leaf = _patches(absorbs & (image <= WHITE))
     leaf = leaf if leaf.any() else _patches(absorbs)
@@ -181,19 +185,25 @@ _OTHER_SHAPE = 0.02  # the difference of two spectra that are scaled alike
 _THUMBNAIL_SIDE = 200
 
 
-def _are_two_materials(scan: Scan, image: Floats, parts: tuple[Mask, Mask], step: int) -> bool:
-    "Whether two `parts` of every `step`th pixel are each even, and differ in brightness and in spectrum."
+def _contrast(image: Floats, parts: tuple[Mask, Mask]) -> float:
+    "The difference of two `parts` as a share of the higher; 0 unless each is even, with a gap between."
     cores = [_patches(part) for part in parts]
     if min(core.mean() for core in cores) < _SMALLEST_OBJECT:
-        return False
-    levels = np.array([image[core].mean() for core in cores])
-    spread = max(image[core].std() for core in cores)
-    if np.ptp(levels) < max(_DISTINCT * spread, _SAME_BRIGHTNESS * levels.max() / 2) or levels.min() < BLACK:
-        return False
+        return 0.0
+    low, high = sorted(float(image[core].mean()) for core in cores)
+    apart = high > 0 and high - low > _DISTINCT * max(image[core].std() for core in cores)
+    return 1 - low / high if apart else 0.0
+
+
+def _differ_in_spectrum(scan: Scan, image: Floats, parts: tuple[Mask, Mask], step: int) -> bool:
+    "Whether two `parts` of every `step`th pixel are both lit, and their spectra have other shapes."
     pixels = np.zeros((2, scan.cube.header.lines, scan.cube.header.samples), bool)
-    pixels[:, ::step, ::step] = cores
-    one, other = (_coarse_spectrum(scan, part) / level for part, level in zip(pixels, levels, strict=True))
-    return bool(np.std(one - other) > _OTHER_SHAPE)
+    pixels[:, ::step, ::step] = cores = [_patches(part) for part in parts]
+    levels = [image[core].mean() for core in cores]
+    one, other = (
+        _coarse_spectrum(scan, part) / max(level, BLACK) for part, level in zip(pixels, levels, strict=True)
+    )
+    return bool(min(levels) >= BLACK and np.std(one - other) > _OTHER_SHAPE)
 
 
 def _rectangles(mask: Mask) -> Mask:
@@ -205,10 +215,8 @@ def _rectangles(mask: Mask) -> Mask:
     return np.asarray(mask & found.view(bool))
 
 
-def _takes_in_a_board(scan: Scan, image: Floats, mask: Mask) -> bool:
+def _takes_in_a_board(scan: Scan, image: Floats, mask: Mask, step: int) -> bool:
     "Whether `mask` holds an even surface that surrounds the leaf, or lies beside it as a rectangle."
-    step = 1 + max(mask.shape) // _THUMBNAIL_SIDE
-    image, mask = image[::step, ::step], mask[::step, ::step].copy()
     known = ~np.isnan(image)
     if _edge_share(mask, known) < _SURROUNDS or not (mask & known).any():
         board = _rectangles(mask)
@@ -217,9 +225,57 @@ def _takes_in_a_board(scan: Scan, image: Floats, mask: Mask) -> bool:
         board = max(halves.dark, halves.bright, key=lambda side: _edge_share(side, known))
         if _edge_share(board, known) < _SURROUNDS:
             return False
-    return _are_two_materials(scan, image, (board, mask & ~board), step)
+    parts = board, mask & ~board
+    return _contrast(image, parts) > _SAME_BRIGHTNESS / 2 and _differ_in_spectrum(scan, image, parts, step)
 
-# %% ../../../nbs/hyperspectral/job/measuring.ipynb #49834999
+# %% ../../../nbs/hyperspectral/job/measuring.ipynb #e5b993cd
+_STEM_WIDTH = 0.2  # of its leaf's
+_OTHER_BRIGHTNESS, _OTHER_TROUGH = 0.2, 0.5  # contrasts
+
+
+def _width(pixels: Mask) -> float:
+    "The radius of the largest circle in `pixels`."
+    return float(cv2.distanceTransform(np.pad(pixels, 1).view(np.uint8), cv2.DIST_L2, 3).max())
+
+
+def _broad_halves(image: Floats, pixels: Mask, contrast: float) -> tuple[Mask, Mask] | None:
+    "The low and the high half of `pixels`, if both are broad and they differ by more than `contrast`."
+    _, _, low, high = split_image(np.where(pixels, image, np.nan))
+    if _contrast(image, (low, high)) <= contrast:
+        return None
+    return (low, high) if min(_width(low), _width(high)) > _STEM_WIDTH * _width(pixels) else None
+
+
+def _takes_in_an_object(scan: Scan, image: Floats, absorbed: Floats, mask: Mask, step: int) -> bool:
+    "Whether something that is no part of a leaf lies in `mask` or beside it, and absorbs as a leaf does."
+    known, depth = ~np.isnan(image + absorbed), _trough_depth(image, absorbed)
+    paper = (image > WHITE) & (depth < _PAPER_TROUGH)
+    beside = ~mask & ~paper & (image > BLACK) & (depth > _SHALLOWEST_TROUGH)
+    pixels = known & (mask | beside if _edge_share(beside, known) < 0.5 else mask)
+    if not _patches(pixels).any():
+        return False
+    if _edge_share(pixels, known) > 0 and _broad_halves(1 - depth, pixels, _OTHER_TROUGH):
+        return True
+    if not (parts := _broad_halves(image, pixels, _OTHER_BRIGHTNESS)):
+        return False
+    darker, brighter = parts
+    within = np.mean(darker[_grown(brighter, _RIM) & ~brighter]) > 0.5
+    is_thicker = within and _typical(depth, brighter) > _typical(depth, darker)
+    return not is_thicker and _differ_in_spectrum(scan, image, parts, step)
+
+
+def _check_one_material(scan: Scan, images: list[Floats], mask: Mask) -> None:
+    step = 1 + max(mask.shape) // _THUMBNAIL_SIDE
+    (image, *absorbed), mask = (full[::step, ::step] for full in images), mask[::step, ::step].copy()
+    if _takes_in_a_board(scan, image, mask, step) or (
+        absorbed and _takes_in_an_object(scan, image, absorbed[0], mask, step)
+    ):
+        raise InputError(
+            f"{scan.cube.name} shows two materials that absorb as a leaf does. One may be wood, cardboard "
+            "or a hand. Scan the leaf alone on a black stage, or crop the cube to the leaf."
+        )
+
+# %% ../../../nbs/hyperspectral/job/measuring.ipynb #fa69fa2e
 @dataclass(frozen=True, eq=False)
 class Leaf:
     "Where the leaf is in a cube."
@@ -242,11 +298,7 @@ def find_leaf(scan: Scan) -> Leaf:
             raise InputError(f"{scan.cube.name} shows no leaf: hardly any of it absorbs as a leaf does.")
         rest = split_image(np.where(others, np.nan, image))
         mask = _leaf_side(scan, image, rest.dark, rest.bright)
-    if _takes_in_a_board(scan, image, mask):
-        raise InputError(
-            f"{scan.cube.name} shows two materials that absorb as a leaf does. One may be wood or "
-            "cardboard. Scan it on a black stage, or crop the cube to the leaf."
-        )
+    _check_one_material(scan, [image, *absorbed], mask)
     return Leaf(mask, grey, threshold)
 
 # %% ../../../nbs/hyperspectral/job/measuring.ipynb #a4bfad38
