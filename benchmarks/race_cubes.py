@@ -1,4 +1,15 @@
-"""From a raw cube of 640 x 640 x 512 to its mean spectrum, and to a moisture map."""
+"""From a raw cube of 640 x 640 x 512 to its mean spectrum, and to a moisture map.
+
+A simulated BIL cube of sixteen-bit counts (419 MB) is read from the page cache; from a disk, either job takes
+as long as reading the file. The peer either loads and corrects the whole cube with `load()`, or maps the file
+and corrects only the leaf's pixels, in single precision. We also check for saturated pixels, gaps and things
+that are not leaf, and the peer does not.
+
+The map uses the model that `fit` keeps for the simulated drying trial, and the peer takes the same steps.
+The two maps must agree within 0.05 points of moisture, which allows for single precision.
+
+The floor of both jobs is the time to touch each count once, on all cores. It is measured with NumPy's `max`.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,7 +18,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import Race
+from harness import Race, seconds
 from numpy.testing import assert_allclose
 from scipy.ndimage import uniform_filter
 from scipy.stats import zscore
@@ -16,11 +27,13 @@ from spectral.io import envi
 
 from tobrep.core.arrays import Floats, Mask
 from tobrep.core.paper import Task
+from tobrep.core.parallel import share_out
 from tobrep.hyperspectral.job.maps import denoise, moisture_map, pixel_blocks
 from tobrep.hyperspectral.job.measuring import find_leaf, measure_cube
 from tobrep.hyperspectral.job.scans import open_scan, read_references
 from tobrep.hyperspectral.paper import PAPER
 from tobrep.hyperspectral.simulator.laboratory import Camera, drying_trial, line_trial, write_scenes
+from tobrep.io.cubes import open_cube
 from tobrep.learn.selection import BestCandidate, default_candidates
 
 
@@ -99,7 +112,11 @@ def races(folder: Path) -> Iterator[Race]:
         scan = open_scan(path, references)
         return moisture_map(scan, find_leaf(scan).mask, model, camera.wavelengths)
 
-    for manner, read in {"load()": loaded_pixels, "memory map, leaf only": mapped_pixels}.items():
+    cube = open_cube(path)
+    touch = partial(share_out, lambda lines: cube.view(lines).max(), list(cube.blocks(few_bands=True)))
+    floor = f"touching each count once takes {min(seconds(touch) for _ in range(3)) * 1e3:.0f} ms"
+    peers = [("load()", loaded_pixels, 10), ("memory map, leaf only", mapped_pixels, 8)]
+    for manner, read, map_target in peers:
         pixels = partial(read, path, white, dark)
         yield Race(
             work="Cube of 640 x 640 x 512 to its mean spectrum",
@@ -109,14 +126,15 @@ def races(folder: Path) -> Iterator[Race]:
             theirs=partial(peer_mean, pixels),
             agree=lambda ours, theirs: assert_allclose(ours, theirs, rtol=1e-5),
             rounds=3,
+            note=lambda _: floor,
         )
         yield Race(
             work="Raw cube to moisture map, default model",
             peer=f"Spectral Python ({manner}), SciPy and scikit-learn",
-            target=10,
+            target=map_target,
             ours=our_map,
             theirs=partial(peer_map, pixels, model),
             agree=lambda ours, theirs: assert_allclose(ours, theirs, atol=0.05),  # points of moisture
             rounds=3,
-            note=lambda seconds: f"`{name}`; {9 / seconds:.0f}x faster than the camera's 9 s scan",
+            note=lambda elapsed: f"`{name}`; {9 / elapsed:.0f}x faster than the camera's 9 s scan; {floor}",
         )

@@ -1,6 +1,13 @@
-"""AE-BiRNN at the paper's size, against the same network on torch.nn.GRU and on ONNX Runtime.
+"""AE-BiRNN against the same network on torch.nn.GRU and on ONNX Runtime.
 
-Each peer runs in the fastest of several settings, found by a trial before the race.
+We time whole `fit` and `predict` calls. Both sides start from the same weights, and their loss curves must
+agree to 1e-4. Each peer first tries several thread counts and, for prediction, block sizes, and races with
+its fastest. The networks of a study go to one process for each core, on both sides.
+
+The peak is the measured rate of a loop of fused multiply-adds that never leaves the registers, which no
+matrix product can exceed. The share of the peak counts only the GRU's matrix products as work, against the
+time of the whole call: the gates' sigmoids and tanh, attention, Adam and Python come on top. So a target
+that needs over about two thirds of the peak is out of reach.
 """
 
 import time
@@ -9,7 +16,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -20,21 +27,48 @@ from numpy.testing import assert_allclose
 from torch import Tensor, nn
 
 from tobrep.core.arrays import Floats
-from tobrep.core.parallel import thread_budget
+from tobrep.core.parallel import fan_out, thread_budget
 from tobrep.hyperspectral import AEBiRNN
 from tobrep.hyperspectral.kernels.simd import LANES, load, store
 from tobrep.learn.training import first_weights, with_weights
 
-ROWS, BANDS, HIDDEN, STEPS, PIXELS = 108, 512, 32, 3, 2048
-# Operations in the GRU's matrix products for one spectrum; training does three times as many.
-OPERATIONS = 2 * BANDS * 2 * 3 * HIDDEN * ((1 + HIDDEN) + (2 * HIDDEN + HIDDEN))
+PIXELS = 2048
+
+
+class Size(NamedTuple):
+    """One training run on random spectra."""
+
+    rows: int
+    bands: int
+    hidden: int
+    steps: int
+
+    def data(self) -> tuple[Floats, Floats]:
+        random = np.random.default_rng(0)
+        return random.standard_normal((self.rows, self.bands), np.float32), random.random(
+            self.rows, np.float32
+        )
+
+    @property
+    def per_spectrum(self) -> int:
+        """Operations in the GRU's matrix products for one prediction."""
+        return 2 * self.bands * 2 * 3 * self.hidden * ((1 + self.hidden) + 3 * self.hidden)
+
+    @property
+    def operations(self) -> int:
+        return 3 * self.steps * self.rows * self.per_spectrum  # backward does twice as many as forward
+
+
+PAPER = Size(rows=108, bands=512, hidden=32, steps=3)
+NARROW = Size(rows=60, bands=512, hidden=20, steps=3)
+STUDY = [Size(rows=108, bands=bands, hidden=32, steps=10) for bands in (64, 64, 32, 32, 16, 16, 8, 8)]
 
 
 class StockNetwork(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, hidden: int) -> None:
         super().__init__()
-        self.gru = nn.GRU(1, HIDDEN, 2, bidirectional=True)
-        self.head = nn.Linear(2 * HIDDEN, 1)
+        self.gru = nn.GRU(1, hidden, 2, bidirectional=True)
+        self.head = nn.Linear(2 * hidden, 1)
 
     def forward(self, spectra: Tensor) -> Any:
         states, final = self.gru(spectra.t()[:, :, None].contiguous())
@@ -68,17 +102,29 @@ def peak(threads: int) -> float:
         return max(sum(pool.map(rate, range(threads))) for _ in range(8))
 
 
-def fastest(settings: list[Callable[[], Floats]]) -> Callable[[], Floats]:
+def fastest(settings: list[Callable[[], Any]]) -> tuple[Callable[[], Any], float]:
+    """The fastest of `settings`, and its seconds."""
     settings[0]()
-    return min(settings, key=seconds)
+    return min(((setting, seconds(setting)) for setting in settings), key=lambda trial: trial[1])
 
 
-def train_stock(spectra: Floats, target: Floats, threads: int) -> Floats:
+def fitted(size: Size) -> AEBiRNN:
+    model = AEBiRNN(
+        size.hidden, learning_rate=1e-3, epochs=size.steps, scale=False, device="cpu", random_state=0
+    )
+    return model.fit(*size.data())
+
+
+def train_ours(size: Size) -> Floats:
+    return fitted(size).loss_curve_
+
+
+def train_stock(size: Size, threads: int = 1) -> Floats:
     torch.set_num_threads(threads)
-    start = first_weights(StockNetwork, np.random.RandomState(0))
-    network = with_weights(StockNetwork, start, torch.device("cpu"))
+    (spectra, target), build = size.data(), partial(StockNetwork, size.hidden)
+    network = with_weights(build, first_weights(build, np.random.RandomState(0)), torch.device("cpu"))
     optimiser, curve = torch.optim.Adam(network.parameters(), 1e-3, fused=True), []
-    for _ in range(STEPS):
+    for _ in range(size.steps):
         optimiser.zero_grad()
         loss = nn.functional.mse_loss(network(torch.from_numpy(spectra)), torch.from_numpy(target))
         torch.autograd.backward(loss)
@@ -108,28 +154,37 @@ def onnx_runner(path: Path, threads: int) -> Callable[[Floats], Floats]:
     return lambda block: session.run(None, {"spectra": block})[0]
 
 
-def races(folder: Path) -> Iterator[Race]:
-    random, cores = np.random.default_rng(0), thread_budget()
-    pixels, target = random.standard_normal((PIXELS, BANDS), np.float32), random.random(ROWS, np.float32)
-    model = AEBiRNN(learning_rate=1e-3, epochs=STEPS, scale=False, device="cpu", random_state=0)
-    limit = peak(cores)
-
-    def share(operations: int, elapsed: float) -> str:
-        return f"{operations / elapsed / limit:.0%} of the {limit / 1e9:.0f} GFLOP/s peak"
-
-    yield Race(
-        f"AE-BiRNN training, {STEPS} steps of {ROWS} x {BANDS}",
+def training_race(work: str, target: float, sizes: list[Size], limit: float) -> Race:
+    """One network on all cores, or several with a core each."""
+    thread_counts = {1, thread_budget() if len(sizes) == 1 else 1}
+    theirs, their_seconds = fastest(
+        [partial(fan_out, partial(train_stock, threads=threads), sizes) for threads in thread_counts]
+    )
+    at_peak = sum(size.operations for size in sizes) / limit
+    return Race(
+        f"AE-BiRNN training, {work}",
         "torch.nn.GRU",
-        8,
-        lambda: model.fit(pixels[:ROWS], target).loss_curve_,
-        fastest([partial(train_stock, pixels[:ROWS], target, threads) for threads in {1, cores}]),
+        target,
+        partial(fan_out, train_ours, sizes),
+        theirs,
         partial(assert_allclose, rtol=1e-4),
-        note=partial(share, 3 * STEPS * ROWS * OPERATIONS),
+        rounds=3,
+        note=lambda elapsed: (
+            f"{at_peak / elapsed:.0%} of the {limit / 1e9:.0f} GFLOP/s peak; "
+            f"the target needs {at_peak * target / their_seconds:.0%}"
+        ),
     )
 
-    network = with_weights(
-        StockNetwork, model.fit(pixels[:ROWS], target).weights_, torch.device("cpu")
-    ).eval()
+
+def races(folder: Path) -> Iterator[Race]:
+    cores = thread_budget()
+    limit = peak(cores)
+    yield training_race("3 steps of 108 x 512", 12, [PAPER], limit)
+    yield training_race("8 networks of a study, 10 steps of 108 x 8 to 64", 12, STUDY, limit)
+    yield training_race("20 units, 3 steps of 60 x 512", 5, [NARROW], limit)
+
+    model, pixels = fitted(PAPER), PAPER._replace(rows=PIXELS).data()[0]
+    network = with_weights(partial(StockNetwork, PAPER.hidden), model.weights_, torch.device("cpu")).eval()
     path, axes = folder / "network.onnx", {"spectra": {0: "rows"}}
     with warnings.catch_warnings(action="ignore"):  # the tracing exporter is deprecated, and needs no extras
         example = (torch.from_numpy(pixels[:1]),)
@@ -145,12 +200,15 @@ def races(folder: Path) -> Iterator[Race]:
             for rows in (16, 64, 256)
         ]
         yield Race(
-            f"AE-BiRNN prediction, {PIXELS:,} pixels of {BANDS} bands",
+            f"AE-BiRNN prediction, {PIXELS:,} pixels of {PAPER.bands} bands",
             peer,
             target_ratio,
             partial(model.predict, pixels),
-            fastest(settings),
+            fastest(settings)[0],
             partial(assert_allclose, atol=1e-5),
             rounds=3,
-            note=lambda elapsed: f"{PIXELS / elapsed:,.0f} pixels/s, {share(PIXELS * OPERATIONS, elapsed)}",
+            note=lambda elapsed: (
+                f"{PIXELS / elapsed:,.0f} pixels/s, "
+                f"{PIXELS * PAPER.per_spectrum / limit / elapsed:.0%} of the peak"
+            ),
         )

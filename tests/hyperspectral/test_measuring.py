@@ -45,7 +45,7 @@ def test_mean_spectrum_equals_numpy(tmp_path, interleave, dtype, lines, seed):
     raw[0, 0], mask[0, 0] = 20_000, True
     white, dark = rng.uniform(30_000, 31_000, (3, 7, 5)), rng.uniform(50, 150, (2, 7, 5))
     white[1:] = white[0]
-    path = write(tmp_path / "x.hdr", raw, interleave, data_ignore_value=0)
+    path = write(tmp_path / "x.hdr", raw, interleave, order=seed % 2, offset=seed % 3, data_ignore_value=0)
     expected = np.where(raw == 0, np.nan, (raw - dark.mean(0)) / (white.mean(0) - dark.mean(0)))
     scan = open_scan(path, references(tmp_path, white, dark))
     assert_allclose(mean_spectrum(scan, mask), np.nanmean(expected[mask], axis=0), rtol=1e-5)

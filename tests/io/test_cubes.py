@@ -170,3 +170,10 @@ def test_real_dark_frame(public):
     cube = open_cube(public("headwall-frame/darkReference.hdr"))
     assert_array_equal(cube.read(), np.fromfile(data, "<u2").reshape(1, 978, 1600))
     assert_allclose(cube.header.wavelengths[:2], [379.027, 379.663])
+
+
+def test_a_file_that_was_cut_after_opening_is_named(tmp_path):
+    cube = open_cube(write(tmp_path / "x.hdr", VALUES))
+    cube.data.write_bytes(bytes(10))
+    with pytest.raises(InputError, match=r"x\.raw became shorter"):
+        cube.read()

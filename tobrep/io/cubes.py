@@ -276,7 +276,7 @@ class Cube:
     header: Header
 
     def view(self, lines: slice = slice(None), bands: slice = slice(None)) -> NDArray[Any]:
-        "The stored values of some `lines` and `bands`, as `[line, band, sample]`, where they lie in the file."
+        "The stored values of some `lines` and `bands` as `[line, band, sample]`, in the file's own memory."
         header, axes = self.header, _AXES[self.header.interleave]
         shape = [(header.lines, header.bands, header.samples)[axis] for axis in axes]
         with self.data.open("rb") as file:
@@ -296,7 +296,7 @@ class Cube:
         # Each band of a BSQ file lies on pages of its own, which a short run would hardly use.
         budget = BLOCK_VALUES * (16 if few_bands else 8 if header.interleave == "bsq" else 1)
         start, stop, _ = lines.indices(header.lines)
-        step = max(1, budget // (header.bands * header.samples))
+        step = 2 * (1 + budget // (2 * header.bands * header.samples))  # even: loops take two lines at once
         return (slice(line, min(line + step, stop)) for line in range(start, stop, step))
 
 # %% ../../nbs/io/cubes.ipynb #e4de8524

@@ -54,7 +54,7 @@ def _bridged(pixel: NDArray[Any], band: int, sample: int, correction: Correction
         for other in range(band + direction, len(gain) if direction > 0 else -1, direction):
             value = _reflectance(pixel[other], offset[other, sample], gain[other, sample], ignore)
             if np.isfinite(value):
-                total += value / abs(other - band)
+                total += float(value) / abs(other - band)
                 weight += 1 / abs(other - band)
                 break
     return total / weight if weight else 0.0

@@ -63,11 +63,14 @@ def _band_images(scan: Scan, bands: list[int]) -> list[Floats]:
     "The reflectance in one or two `bands`, from one pass through the file; NaN where a pixel is missing."
     first, last = min(bands), max(bands)
     images = [np.empty((scan.cube.header.lines, scan.cube.header.samples), np.float32) for _ in bands]
-    for lines in scan.cube.blocks(few_bands=True):
+
+    def fill(lines: slice) -> None:
         both = scan.reflectance(lines, slice(first, last + 1, max(last - first, 1)))
         for band, image in zip(bands, images, strict=True):
             image[lines] = both[:, 0 if band == first else 1]
             _fill_from_neighbours(image[lines], scan, lines, band)
+
+    share_out(fill, scan.cube.blocks(few_bands=True))
     return images
 
 # %% ../../../nbs/hyperspectral/job/measuring.ipynb #30980f14
@@ -323,17 +326,20 @@ def check_not_empty(name: str, wavelengths: Floats, spectrum: Floats) -> None:
 
 # %% ../../../nbs/hyperspectral/job/measuring.ipynb #3c8111a7
 @compiled(inline="always")
-def _add_run(
-    values: NDArray[Any], inside: Floats, ignore: np.float32, total: Floats, count: Floats, peak: Floats
+def _add_runs(
+    runs: tuple[NDArray[Any], ...], inside: tuple[Floats, ...], ignore: np.float32, sums: Floats, place: int
 ) -> None:
-    "Take in adjacent `values`. `inside` is 1 for those of the leaf, and else 0."
-    for i in range(len(values)):
-        value = np.float32(values[i])
-        known = (value != ignore) & (abs(value) < np.float32(np.inf))
-        weight = inside[i]
-        total[i] += weight * (value if known else np.float32(0))
-        count[i] += weight if known else np.float32(0)
-        peak[i] = np.fmax(peak[i], value if known else np.float32(-np.inf))
+    "Add two `runs` of adjacent values to row `place` of `sums`. `inside` is 1 for the leaf's, and else 0."
+    totals, counts, peaks = sums[0, place], sums[1, place], sums[2, place]
+    for i in range(len(totals)):
+        total, count, peak = totals[i], counts[i], peaks[i]
+        for k in range(2):
+            value, weight = np.float32(runs[k][i]), inside[k][i]
+            known = (value != ignore) & (abs(value) < np.float32(np.inf))
+            total += weight * (value if known else np.float32(0))
+            count += weight if known else np.float32(0)
+            peak = value if known & (value > peak) else peak
+        totals[i], counts[i], peaks[i] = total, count, peak
 
 
 @compiled(_nrt=False, fastmath={"contract"})
@@ -341,20 +347,26 @@ def _add_rows(
     rows: NDArray[Any], steps: tuple[int, int], inside: Floats, ignore: np.float32, sums: Floats
 ) -> None:
     "Add the rows of some lines to `sums`: the totals, the counts and the peaks, each as `[band, sample]`."
+    last = len(inside) - 2
     for band in range(sums.shape[1]):
-        for line in range(len(inside)):
-            row = rows[line * steps[0] + band * steps[1]]
-            _add_run(row, inside[line], ignore, sums[0, band], sums[1, band], sums[2, band])
+        for line in range(0, last + 1, 2):
+            runs = (
+                rows[line * steps[0] + band * steps[1]],
+                rows[min(line + 1, last) * steps[0] + band * steps[1]],
+            )
+            _add_runs(runs, (inside[line], inside[line + 1]), ignore, sums, band)
 
 
-@compiled()
-def _add_pixels(pixels: NDArray[Any], mask: Mask, ignore: np.float32, sums: Floats) -> None:
+@compiled(fastmath={"contract"})
+def _add_pixels(pixels: NDArray[Any], inside: Floats, ignore: np.float32, sums: Floats) -> None:
     "The same for `[line, sample, band]`, into `[sample, band]`."
-    ones, zeros = np.ones(sums.shape[2], np.float32), np.zeros(sums.shape[2], np.float32)
+    weights, last = np.zeros((2, sums.shape[2]), np.float32), len(inside) - 2
+    weights[1] = 1
     for sample in range(sums.shape[1]):
-        total, count, peak = sums[0, sample], sums[1, sample], sums[2, sample]
-        for line in range(len(mask)):
-            _add_run(pixels[line, sample], ones if mask[line, sample] else zeros, ignore, total, count, peak)
+        for line in range(0, last + 1, 2):
+            runs = pixels[line, sample], pixels[min(line + 1, last), sample]
+            pair = weights[int(inside[line, sample])], weights[int(inside[line + 1, sample])]
+            _add_runs(runs, pair, ignore, sums, sample)
 
 # %% ../../../nbs/hyperspectral/job/measuring.ipynb #1032b65a
 _EXACT_LINES = 256
@@ -374,10 +386,12 @@ def _sum_part(scan: Scan, mask: Mask, part: slice) -> _Sums:
     for lines in scan.cube.blocks(part):
         if not mask[lines].any():
             continue
+        inside = np.zeros((len(mask[lines]) + 1, mask.shape[1]), np.float32)
+        inside[:-1] = mask[lines]
         if by_pixel:
-            _add_pixels(read_only(scan.values(lines).mT), mask[lines], scan.ignore, sums)
+            _add_pixels(read_only(scan.values(lines).mT), inside, scan.ignore, sums)
         else:
-            _add_rows(*as_rows(scan.values(lines)), mask[lines].astype(np.float32), scan.ignore, sums)
+            _add_rows(*as_rows(scan.values(lines)), inside, scan.ignore, sums)
     totals -= counts * scan.offset
     totals *= scan.gain
     dead = np.isnan(scan.gain)
@@ -390,7 +404,7 @@ def _sum_cube(scan: Scan, mask: Mask) -> _Sums:
     # An even number of parts keeps two threads equally busy.
     n_parts = 1 if lines <= _EXACT_LINES else 2 * math.ceil(lines / (2 * _EXACT_LINES))
     parts = [slice(part * lines // n_parts, (part + 1) * lines // n_parts) for part in range(n_parts)]
-    sums = share_out(partial(_sum_part, scan, np.ascontiguousarray(mask)), parts)
+    sums = share_out(partial(_sum_part, scan, mask), parts)
     reflectance, n_values, peaks = zip(*sums, strict=True)
     if scan.per_pixel:  # those values were corrected already, and saturation shows in the stored ones
         peaks = (_sum_cube(replace(scan, per_pixel=False), mask).peaks,)
