@@ -153,6 +153,10 @@ def test_clock_times_typed_as_numbers_with_no_date(read, form, start):
 
 @pytest.mark.parametrize("step", [0.1, 0.25, 0.5, 1, 10, 50, 100, 200, 600, 3600])
 def test_elapsed_seconds_are_no_clock_times(step):
+    frames = pd.DataFrame(
+        {"file": np.repeat(["a.mp4", "b.mp4"], 24), "time": np.tile(step * np.arange(24), 2)}
+    )
+    assert_allclose(seconds(frames, "time"), frames["time"])
     for first, count in product([0, 1], [3, 8, 12, 24]):
         elapsed = (step * np.arange(first, first + count)).round(2)
         assert_allclose(seconds(pd.DataFrame({"time": elapsed}), "time"), elapsed)
@@ -271,6 +275,8 @@ def test_a_further_number_in_a_name_is_named_or_refused(read):
     both = read(f"{cures}cure1-3,2024-07-21 00:00,b\n")
     with pytest.raises(InputError, match="names cure1, cure1-3"):
         stages_of("cure1-2.mp4", both)
+    with pytest.raises(InputError, match="names cure1, cure1-3"):
+        stages_of("cure1-2/video.mp4", both)
     with warnings.catch_warnings(action="error"):
         assert stages_of("cure1-3.mp4", both) == ["b", "b"]
         assert stages_of("cure1_20240721_000000.mp4", both) == ["a", "a"]

@@ -58,6 +58,17 @@ class Column:
     parts: tuple[str, ...] = ()  # the columns that give its moments together, such as a date and a clock time
     unclear: str = ""  # why its times cannot be read, which matters only if they are needed
 
+
+def _as_floats(table: "Table", chosen: pd.DataFrame) -> Floats:
+    for name in {name for name, dtype in chosen.dtypes.items() if dtype.kind not in "biuf"}:
+        if table.kind(name) == "number":
+            chosen[name] = table.values(name)
+        else:  # text that was not expected to hold numbers, such as 0850
+            chosen[name], _ = read_numbers(table[name], table.about[name].decimal)
+    values = np.array(chosen.to_numpy(float, na_value=np.nan), order="C")
+    values[np.isinf(values)] = np.nan
+    return values
+
 # %% ../../nbs/io/columns.ipynb #5ba91d34
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -95,27 +106,15 @@ class Table:
 
     def floats(self, name: str) -> Floats:
         "A column's numbers, with NaN for every cell that holds none."
-        cells = self.values(name) if self.kind(name) == "number" else self[name]
-        if cells.dtype.kind not in "biuf":  # text that was not expected to hold numbers, such as 0850
-            cells = pd.Series(read_numbers(cells, self.about[name].decimal)[0])
-        values = cells.to_numpy(float, na_value=np.nan)
-        return np.where(np.isinf(values), np.nan, values)
+        return self.matrix([name])[:, 0]
 
     def matrix(self, names: Sequence[str]) -> Floats:
         "The `floats` of several columns, as rows × columns."
-        chosen = self.frame[list(names)]
-        for name in {name for name, dtype in chosen.dtypes.items() if dtype.kind not in "biuf"}:
-            chosen[name] = self.floats(name)
-        values = np.array(chosen.to_numpy(float, na_value=np.nan), order="C")
-        values[np.isinf(values)] = np.nan
-        return values
+        return _as_floats(self, self.frame[list(names)])
 
     def unread(self, name: str) -> Mask:
         "Which cells hold something that is neither a number nor a gap."
-        unread = np.isnan(self.floats(name))
-        cells = self[name][unread]
-        unread[unread] = cells.notna() & ~cells.isin(NO_NUMBER)
-        return np.asarray(unread)
+        return np.asarray(np.isnan(self.floats(name)) & self[name].notna() & ~self[name].isin(NO_NUMBER))
 
     def take(self, rows: Any) -> "Table":
         "The rows at these positions, in this slice, or where this mask is true."
@@ -205,11 +204,11 @@ def _spelling(table: Table, name: str, beside_dates: bool) -> str | None:
     sample = sample_of(table[name])
     if table.unit(name) or not mostly(is_number, sample) or all(map(dates.date_in, sample)):
         return None
-    values = pd.Series(table.floats(name)).dropna().to_numpy()[:_JUDGED_ROWS]
-    spelling = (
-        dates.date_spelling(values, name in columns_like(table, _NAMES_A_DATE)) if len(values) else None
-    )
-    if spelling == "" and name in columns_like(table, _NAMES_A_CLOCK):
+    if not len(values := pd.Series(table.floats(name)).dropna().to_numpy()[:_JUDGED_ROWS]):
+        return None
+    spelling = dates.date_spelling(values, name in columns_like(table, _NAMES_A_DATE))
+    # Beside a `file`, they are the seconds of a video's frames.
+    if not spelling and name in columns_like(table, _NAMES_A_CLOCK) and "file" not in table.columns:
         return dates.clock_spelling(values, beside_dates)
     return spelling
 
@@ -221,9 +220,9 @@ def _in_parts(table: Table, beside_dates: bool) -> Written:
         return {tuple(chain(*names)): pd.Series(texts, table.index)}
 
     year, month, day, hour, minute, second = (columns_like(table, pattern)[:1] for pattern in _PARTS)
-    written = (
-        joined("{:g}-{:g}-{:g}", dates.NO_YEAR, year, month, day) if month and day and year + hour else {}
-    )
+    written: Written = {}
+    if month and day and (year or hour):
+        written |= joined("{:g}-{:g}-{:g}", dates.NO_YEAR, year, month, day)
     if hour and (written or beside_dates) and not (table.floats(hour[0]) > 24).any():
         written |= joined("{:g}:{:g}:{:g}", 0, hour, minute, second)
     return written
@@ -236,26 +235,33 @@ def _are_days(sample: list[str]) -> bool:
     return mostly(dates.date_in, sample) and not any(map(dates.has_clock, sample))
 
 
-def _written_times(table: Table) -> tuple[Written, dict[str, Column]]:
-    "Whatever could hold times, and the columns with their spelling noted for later rows."
+def _are_compact_dates(cells: pd.Series) -> bool:
+    return cells.head(1).sum() >= _EARLIEST_COMPACT_DATE and all(map(dates.date_in, sample_of(cells)))
+
+
+def _as_written(table: Table) -> Written:
     written: Written = {}
-    about, named_dates = dict(table.about), columns_like(table, _NAMES_A_DATE)
+    named_dates = columns_like(table, _NAMES_A_DATE)
     for name, dtype in table.frame.dtypes.items():
-        if dtype.kind == "i" and (table[name].to_numpy()[:1] >= _EARLIEST_COMPACT_DATE).any():
-            written |= {(name,): table[name]} if all(map(dates.date_in, sample_of(table[name]))) else {}
-        elif table.kind(name) != "number" and dtype.kind != "m":
+        if table.kind(name) != "number" and dtype.kind != "m":
             lacks_year = name in named_dates and not mostly(dates.date_in, sample_of(table[name]))
             written[name,] = table[name].astype("str") + " 0:00" if lacks_year else table[name]
-    beside_dates = bool(columns_like(table, "date|日期")) or any(
-        map(_are_days, map(sample_of, written.values()))
-    )
+        elif dtype.kind == "i" and _are_compact_dates(table[name]):
+            written[name,] = table[name]
+    return written
+
+
+def _written_times(table: Table) -> tuple[Written, dict[str, Column]]:
+    "Whatever could hold times, and the columns with their spelling noted for later rows."
+    written, about = _as_written(table), dict(table.about)
+    has_days = any(_are_days(sample_of(cells)) for cells in written.values())
+    beside_dates = has_days or bool(columns_like(table, "date|日期"))  # those may be day numbers
     in_parts = _in_parts(table, beside_dates)
     for name in columns_like(table, _NAMES_A_TIME):
-        if about[name].spelling is None:
-            about[name] = replace(
-                about[name], spelling=_spelling(table, name, beside_dates or bool(in_parts))
-            )
-        if spelling := about[name].spelling:
+        if (spelling := about[name].spelling) is None:
+            spelling = _spelling(table, name, beside_dates or bool(in_parts))
+            about[name] = replace(about[name], spelling=spelling)
+        if spelling:
             written[name,] = pd.Series(dates.spelled_out(table.floats(name), spelling), table.index)
     return written | in_parts, about
 
@@ -280,9 +286,7 @@ def with_times(table: Table) -> Table:
     "`table`, whose numbers have been read, with its dates and clock times read too."
     written, about = _written_times(table)
     samples = {names: sample_of(cells) for names, cells in written.items()}
-    clocks = [
-        names for names in written if mostly(lambda text: dates.clock_seconds(text) >= 0, samples[names])
-    ]
+    clocks = [names for names in written if mostly(dates.is_clock, samples[names])]
     dated = [names for names in written if mostly(dates.date_in, samples[names])]
     days = [names for names in dated if _are_days(samples[names])]
     parsed: dict[str, pd.Series] = {}
@@ -514,9 +518,7 @@ def times(table: TableLike, column: str) -> pd.Series:
     bad = moments.isna().to_numpy() | (about.kind != "time")
     if bad.any():
         cells = table.frame.filter([*about.parts[::-1], column]).iloc[int(np.argmax(bad))]
-        unread = (
-            n for n, cell in cells.items() if not dates.date_in(cell) and np.isnan(dates.clock_seconds(cell))
-        )
+        unread = (n for n, cell in cells.items() if not (dates.date_in(cell) or dates.is_clock(cell)))
         raise cell_error(table, next(unread, column), bad, "a time such as 2024-02-13 14:05")
     return as_seconds(moments).rename(column)
 

@@ -18,7 +18,7 @@ import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -93,10 +93,8 @@ def _separator(data: bytes, suffix: str = "") -> str:
     start = data[:_SEARCHED_BYTES]
 
     def even_rows(separator: str) -> int:
-        rows = _head(start, separator)
-        widths = Counter(
-            len(row) for row in rows if len(row) > 1 and not re.search(r"[;\t][-+]? *\d+$", row[0])
-        )
+        cut = (row for row in _head(start, separator) if len(row) > 1)
+        widths = Counter(len(row) for row in cut if not re.search(r"[;\t][-+]? *\d+$", row[0]))
         return max(widths.values(), default=0)
 
     if declared := re.match(rb'(?i)"?sep=([,;|\t])', data):
@@ -118,12 +116,15 @@ def _for_pandas(data: bytes, separator: str) -> tuple[bytes, str]:
 LARGEST_EXACT = 1e15  # a float holds every whole number below this
 
 
-def _text_columns(head: list[Row], decimal: str) -> set[int]:
-    is_plain = re.compile(
-        rf"(?!(?:{IDENTIFIER})$)[+-]?[0-9]*[{decimal}]?[0-9]+(?:[eE][+-]?[0-9]+)?"
-    ).fullmatch
-    columns = enumerate(zip_longest(*(row[:HEAD_COLUMNS] for row in head), fillvalue=""))
-    return {place for place, cells in columns if not all(map(is_plain, set(map(str.strip, cells)) - MISSING))}
+def _text_columns(head: list[Row], layout: Layout) -> list[int]:
+    mark = layout.decimal or "."
+    number = re.compile(rf"(?!(?:{IDENTIFIER})$)[+-]?[0-9]*[{mark}]?[0-9]+(?:[eE][+-]?[0-9]+)?")
+    columns = zip_longest(*(row[:HEAD_COLUMNS] for row in [layout.names, *head]), fillvalue="")
+    return [
+        place
+        for place, (name, *cells) in enumerate(columns)
+        if is_file_column(name) or not all(map(number.fullmatch, set(map(str.strip, cells)) - MISSING))
+    ]
 
 
 def _misread_columns(body: pd.DataFrame, data: bytes, separator: str) -> list[int]:
@@ -144,7 +145,7 @@ def _too_long(row: int) -> InputError:
     )
 
 
-def _parse(data: bytes, first_row: int, text: Iterable[int], **options: Any) -> pd.DataFrame:
+def _parse(data: bytes, first_row: int, text: list[int], **options: Any) -> pd.DataFrame:
     options |= {"header": None, "index_col": False, "na_values": MISSING, "keep_default_na": False}
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
@@ -164,35 +165,28 @@ def _parse(data: bytes, first_row: int, text: Iterable[int], **options: Any) -> 
 def _read_body(data: bytes, separator: str, layout: Layout, first_row: int) -> pd.DataFrame:
     "The rows in `data`, from under the header."
     if b"#" in data:  # a comment has a separator only as prose does, before a space
-        data = re.sub(rf"(?m)^# (?:[^{separator}\r\n]|[{separator}] )*+(?![^\r\n])".encode(), b"", data)
+        comment = rf"(?m)^# (?!\d)(?:[^{separator}\r\n]|[{separator}] )*+(?![^\r\n])"
+        data = re.sub(comment.encode(), b"", data)
     if not re.search(rf"[^\s{separator}]".encode(), data):
         return pd.DataFrame(columns=range(len(layout.names)), dtype=float)
-    head, decimal = _head(data, separator), layout.decimal or "."
-    width = max(map(len, [layout.names, *head]))
+    head = _head(data, separator)
+    width, text = max(map(len, [layout.names, *head])), _text_columns(head, layout)
     check_size(data.count(b"\n") or data.count(b"\r"), width)
     is_spaced = f"{separator} ".encode() in data[:_SEARCHED_BYTES]  # allowing for that slows the parser
-    options: Any = {
-        "sep": separator,
-        "names": range(width),
-        "decimal": decimal,
-        "skipinitialspace": is_spaced,
-    }
-    parse = partial(_parse, data, first_row, **options)
-    text = _text_columns(head, decimal).union(
-        np.flatnonzero(list(map(is_file_column, layout.names))).tolist()
-    )
-    body = parse(text=text)
-    if again := _misread_columns(body.drop(columns=list(text)), data, separator):
-        are_full = set(map(len, head)) <= {0, width}  # pandas cannot pick columns from shorter rows
-        body[again] = parse(text=again, usecols=again if are_full else None)[again]
-    named = width if width == len(layout.names) else len(np.trim_zeros(list(map(bool, layout.names)), "b"))
-    for row, cells in body.iloc[:, named:].dropna(how="all").iterrows() if named < width else []:
-        if "".join(map(str, cells.dropna())).strip():
-            raise _too_long(row)
+    options: Any = {"sep": separator, "decimal": layout.decimal or ".", "skipinitialspace": is_spaced}
+    body = _parse(data, first_row, text, names=range(width), **options)
+    if again := _misread_columns(body.drop(columns=text), data, separator):
+        only = again if set(map(len, head)) <= {0, width} else None  # pandas cannot pick from shorter rows
+        body[again] = _parse(data, first_row, again, names=range(width), usecols=only, **options)[again]
+    if width > len(layout.names):
+        named = len(np.trim_zeros(list(map(bool, layout.names)), "b"))
+        for row, cells in body.iloc[:, named:].dropna(how="all").iterrows():
+            if "".join(map(str, cells.dropna())).strip():
+                raise _too_long(row)
     # A copy merges the columns into one block, and every later step on a wide table is the faster for it.
     return body.copy() if width > HEAD_COLUMNS else body
 
-
+# %% ../../nbs/io/formats.ipynb #fe72fb58
 def _has_row_names(data: bytes, head: list[Row], separator: str) -> bool:
     is_quoted = re.match(rb'(?:"[^"]*"[,;|\t]?)+\s+"', data)
     shapes = {(len(row) - len(head[0]), bool(row[-1])) for row in head[1:] if row}
@@ -221,6 +215,8 @@ def read_text(data: bytes, suffix: str) -> tuple[TextFormat, pd.DataFrame]:
     written_with = _separator(data, suffix)
     data, separator = _for_pandas(data, written_with)
     head = _head(data, separator)
+    if data and not head:
+        raise InputError("a quotation mark in row 1 is never closed, or it is not a table.")
     if _has_row_names(data, head, separator):
         head[0] = ["", *head[0]]
     elif re.match(rb'(?i)"?sep=', data):
@@ -228,9 +224,8 @@ def read_text(data: bytes, suffix: str) -> tuple[TextFormat, pd.DataFrame]:
     layout = find_layout(head, separator == ";")
     lines = sum(1 + "".join(row).count("\n") for row in head[: layout.start])
     data = data[next(re.finditer(rb"(?:[^\r\n]*+(?:\r\n?|\n|$)){%d}" % lines, data)).end() :]
-    return TextFormat(encoding, written_with, layout, lines), _read_body(
-        data, separator, layout, layout.start + 1
-    )
+    body = _read_body(data, separator, layout, layout.start + 1)
+    return TextFormat(encoding, written_with, layout, lines), body
 
 # %% ../../nbs/io/formats.ipynb #8be51128
 def is_workbook(path: Path) -> bool:

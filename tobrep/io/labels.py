@@ -9,7 +9,7 @@ __all__ = ['LONG_GAP', 'MOST_RECORDINGS', 'Entries', 'LONGEST_STAGE', 'naming_co
 # %% ../../nbs/io/labels.ipynb #6e6b56f3
 import re
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -27,6 +27,7 @@ from tobrep.io.columns import (
     SECONDS_IN,
     Table,
     TableLike,
+    as_seconds,
     categories,
     cell_error,
     columns_like,
@@ -62,7 +63,7 @@ def recording_column(table: TableLike) -> str | None:
     return next(iter(naming_columns(table)), None)
 
 
-@lru_cache(2**16)
+@lru_cache(2**16, typed=True)
 def _words(name: object) -> str:
     "The words and numbers in `name`, without case or leading zeros. `3号烤房` is turned, like `barn 3`."
     text = re.sub(r"(\d+)(?:[号#]烤?[房炉炕]|烤房)", r"烤房\1号", plain(str(name)).casefold())
@@ -112,37 +113,32 @@ _NAMES_A_SAMPLE = re.compile(
 )
 
 
+def _could_name_files(labels: Table, name: str) -> bool:
+    is_headed_so = _NAMES_A_SAMPLE.fullmatch(name_key(name)) or is_identifier(labels[name].head(0))
+    return labels.kind(name) == "text" or bool(is_headed_so and name_key(name) != "label")
+
+
 def _file_column(labels: Table, files: Sequence[str]) -> str:
     "The column called `file` or the like, or else the one that names most of `files`."
+    named = list(filter(is_file_column, labels.columns))
+    possible = named or [name for name in labels.columns if _could_name_files(labels, name)]
+    cells = {name: labels[name].dropna() for name in possible}
+    listing = [name for name in possible if any(map(_SUFFIXES.search, cells[name].map(str).map(str.lower)))]
     stems = set(map(_stem, files))
-    hits = pd.Series(
-        {name: len(stems.intersection(map(_stem, labels[name].dropna()))) for name in labels.columns}
+    hits = Counter(
+        {name: len(stems.intersection(map(_stem, cells[name]))) for name in named or listing or cells}
     )
-    if named := list(filter(is_file_column, labels.columns)):
-        return str(hits[named].idxmax())
-    listing, possible = [], []
-    for name in labels.columns.difference(["label"]):
-        if labels.kind(name) == "text" and labels[name].map(str).str.lower().str.contains(_SUFFIXES).any():
-            listing.append(name)
-        if (
-            labels.kind(name) != "number"
-            or is_identifier(labels[name][:1])
-            or _NAMES_A_SAMPLE.fullmatch(name_key(name))
-        ):
-            possible.append(name)
-    hits = hits[listing or possible].sort_values(ascending=False)
-    hits = hits[hits > 0]
-    is_a_count = hits.index[:1].map(name_key).isin(["no", "no.", "#", "index", "row", "序号"]).any()
-    if len(hits if is_a_count else hits[hits == hits.max()]) != 1:
+    (best, most), (_, second), *_ = [*hits.most_common(2), ("", 0), ("", 0)]
+    is_a_count = name_key(best).rstrip(".") in ("no", "#", "index", "row", "序号")
+    if not named and (most == second or (is_a_count and second)):
         raise InputError(f"{labels.source} needs a column called 'file', with names such as {files[0]!r}.")
-    return str(hits.index[0])
+    return str(best)
 
 # %% ../../nbs/io/labels.ipynb #d09cf45c
 def _with_folders(table: Table, labels: Table, column: str) -> tuple[list[str], pd.Series]:
     "The distinct files of `table` and the entries in `labels`, each with its folder where that matters."
-    firsts = table.frame.drop_duplicates("file").reindex(
-        columns=["file", "label"]
-    )  # a saved folder is a label
+    # A saved table keeps each file's folder as its label.
+    firsts = table.frame.reindex(columns=["file", "label"]).drop_duplicates("file")
     folders = {
         file: table.paths[file].parent.name if file in table.paths else label
         for file, label in firsts.astype("str").fillna("").to_numpy()
@@ -303,17 +299,14 @@ def on_clock_of(at: pd.Series, moments: pd.Series, source: str) -> pd.Series:
 # %% ../../nbs/io/labels.ipynb #716f2496
 def _seconds(moments: pd.Series, origin: pd.Series) -> Floats:
     "`moments` as seconds since the earliest `origin`."
-    return np.asarray(
-        (moments - origin.min()).dt.total_seconds() if moments.dtype.kind == "M" else moments, float
-    )
+    return np.asarray(as_seconds(moments - origin.min()) if moments.dtype.kind == "M" else moments, float)
 
 
 def _refuse(at: pd.Series, bad: Mask, log: Table, cause: str) -> None:
-    for moment in at[bad]:
-        first = moment if at.dtype.kind == "M" else f"{moment:.10g} s"
-        raise InputError(
-            f"{log.source} does not cover {bad.sum()} of {len(at)} times, such as {first}: {cause}."
-        )
+    if bad.any():
+        first = at[bad].iloc[0] if at.dtype.kind == "M" else f"{at[bad].iloc[0]:.10g} s"
+        count = f"{bad.sum()} of {len(at)} times"
+        raise InputError(f"{log.source} does not cover {count}, such as {first}: {cause}.")
 
 # %% ../../nbs/io/labels.ipynb #03153d07
 LONG_GAP = 10
@@ -423,8 +416,8 @@ def _entry_for(path: Path, column: str, entries: Mapping[str, str]) -> str | Non
                 # A path from another machine may start anywhere.
                 shared = _shared_folders(path.parts, _parts(entry))
                 fits[entry] = max(shared, 0) if PureWindowsPath(entry).root else shared, len(entry)
-        for entry in _closest(fits):
-            return str(entry)
+        if closest := _closest(fits):
+            return str(closest[0])
     return None
 
 # %% ../../nbs/io/labels.ipynb #cb094000
@@ -451,10 +444,8 @@ def _is_one_series(table: Table, name: str) -> bool:
     if table.kind(name) != "text" or table[name].hasnans or _NAMES_A_CLASS.search(name_key(name)):
         return False
     entries = table[name].unique()
-    series = set(map(_series, entries[:MOST_RECORDINGS]))
-    return (
-        len(entries) <= MOST_RECORDINGS and len(series) == 1 and bool(re.search(r"\w.*#|#.*\w", min(series)))
-    )
+    series = set(map(_series, entries)) if len(entries) <= MOST_RECORDINGS else set()
+    return len(series) == 1 and bool(re.search(r"\w.*#|#.*\w", series.pop()))
 
 # %% ../../nbs/io/labels.ipynb #603c2cc1
 class Recordings:
@@ -474,12 +465,11 @@ class Recordings:
         found = {column: _entry_for(path, column, entries) for column, entries in self._entries.items()}
         own = tuple((column, entry) for column, entry in found.items() if entry)
         for column, entry in found.items():
-            if self._is_another(path, column, entry) or (
-                column in self._named and not own and not (self._in_turn[column] and _is_nameless(path))
-            ):
-                self.refuse(
-                    name or path.name, f"Its column {column!r} names {listed(list(self._entries[column]))}."
-                )
+            goes_by_clock = self._in_turn[column] and _is_nameless(path)
+            is_unnamed = column in self._named and not own and not goes_by_clock
+            if is_unnamed or self._is_another(path, column, entry):
+                entries = listed(list(self._entries[column]))
+                self.refuse(name or path.name, f"Its column {column!r} names {entries}.")
         if len(own) > 1 and not self.rows(own).any():
             self.refuse(name or path.name, f"No row has {' and '.join(dict(own).values())} together.")
         return own
@@ -489,15 +479,15 @@ class Recordings:
         if not entry:
             pattern = re.compile("|".join(_pattern(column, series) for series in self._series[column]))
             return any(map(pattern.search, map(_words, _names_of(path))))
-        name, words = _names_of(path)[0], self._entries[column][entry]
-        if not re.search(rf"{_pattern(column, words)}(?<=\d) \d{{1,3}}\b", _words(name)):
-            return False
-        if f"{_series(words)} #" in self._series[column]:
-            return True
-        message = (
-            f"{name} is taken for a part of {column} {entry!r}. If it is another, give it rows of its own."
-        )
-        warnings.warn(f"{self.table.source}: {message}", stacklevel=3)
+        words = self._entries[column][entry]
+        with_more = re.compile(rf"{_pattern(column, words)}(?<=\d) \d{{1,3}}\b")
+        names = [path.parent.name] if _is_frame(path) else _names_of(path)  # a frame's number is its count
+        for name in (name for name in names if with_more.search(_words(name))):
+            if f"{_series(words)} #" in self._series[column]:
+                return True
+            advice = "If it is another, give it rows of its own."
+            message = f"{self.table.source}: {name} is taken for a part of {column} {entry!r}. {advice}"
+            warnings.warn(message, stacklevel=3)
         return False
 
     def rows(self, entries: Entries) -> Mask:

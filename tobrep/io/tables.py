@@ -12,7 +12,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, zip_longest
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -50,23 +51,21 @@ def _filled(body: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     if skipped.any():
         skipped[skipped] = body[skipped].isna().all(axis=1)
     for row in layout.header:
-        first_two = [(column, cell.strip()) for column, cell in enumerate(row) if cell.strip()][:2]
-        if first_two and first_two[0][0] in raw:
-            skipped |= np.all([body[column].to_numpy() == cell for column, cell in first_two], axis=0)
+        cells = dict([(column, cell.strip()) for column, cell in enumerate(row) if cell.strip()][:2])
+        if cells and set(cells) <= set(raw):
+            skipped |= np.all([body[column].to_numpy() == cell for column, cell in cells.items()], axis=0)
     return body[~skipped] if skipped.any() else body
 
 # %% ../../nbs/io/tables.ipynb #4c10e4bd
 def _named(body: pd.DataFrame, header: list[str]) -> pd.DataFrame:
-    names = {}
-    for column, name in enumerate([*header, *[""] * body.shape[1]][: body.shape[1]]):
+    names, first = {}, "column_1" if "index" in header else "index"
+    for column, name in zip_longest(body.columns, header):
         if name or body[column].notna().any():
-            names[column] = name or (
-                "index" if column == 0 and "index" not in header else f"column_{column + 1}"
-            )
-    for name, count in Counter(names.values()).most_common(1):
-        if count > 1:
-            places = " and ".join(str(column + 1) for column in names if names[column] == name)
-            raise InputError(f"columns {places} have the same name, {name!r}. Rename or delete one.")
+            names[column] = name or (f"column_{column + 1}" if column else first)
+    name, count = max(Counter(names.values()).items(), key=itemgetter(1), default=("", 0))
+    if count > 1:
+        places = " and ".join(str(column + 1) for column in names if names[column] == name)
+        raise InputError(f"columns {places} have the same name, {name!r}. Rename or delete one.")
     return body[list(names)].set_axis(list(names.values()), axis=1)
 
 
@@ -132,39 +131,43 @@ def _scans(at: Floats, tags: pd.Series) -> Ints:
     return np.asarray(scans[codes] if in_scans else codes)
 
 # %% ../../nbs/io/tables.ipynb #ed4744d4
-def _row_per_time(table: Table, columns: dict[str, list[str]], notes: list[str]) -> Table:
-    "`table`, which has a row per tag, with a row per time instead. That is added to the `notes`."
+def _column_per_tag(
+    readings: Table, columns: dict[str, list[str]], clocks: list[str], invalid: Mask
+) -> Table:
     [tag], [value], keys = columns["tag"], columns["value"], columns["key"]
-    is_event = table[tag].str.fullmatch(r"\$RT_\w+\$", na=True).to_numpy()  # WinCC's $RT_OFF$
-    readings = with_times(table.take(~is_event))
-    if not (clocks := [name for name in keys if readings.kind(name) == "time"]):
-        return table  # it is some other table after all
-    tags, invalid = readings[tag], np.zeros(len(readings), bool)
-    for quality in columns["quality"]:
-        invalid |= _invalid(readings, quality)
-    scan = [
-        *(readings[name].fillna("") for name in keys if name not in clocks),
-        _scans(seconds(readings, clocks[0]), tags),
-    ]
+    tags = readings[tag].rename(None)
+    if clash := set(tags.unique()).intersection(keys):
+        raise InputError(f"it has a row per tag, and the tag {clash.pop()!r} has the name of a column.")
+    scan = [readings[name].fillna("") for name in keys if name not in clocks]
+    scan.append(_scans(seconds(readings, clocks[0]), tags))
     repeats = tags.groupby([*scan, tags]).cumcount()  # a tag that comes twice in one scan starts another row
     rows = readings.index.to_series().groupby([*scan, repeats]).transform("first")
-    wide = readings[value].mask(invalid).set_axis([rows, tags]).unstack()[tags.unique()]
-    wide = wide if wide.dtypes.iloc[0].kind in "iuf" else wide.astype(object)
-    if clash := list(wide.columns.intersection(keys)):
-        raise InputError(f"it has a row per tag, and the tag {clash[0]!r} has the name of a column.")
+    cells = readings[value] if readings[value].dtype.kind in "iuf" else readings[value].astype(object)
+    wide = cells.mask(invalid).set_axis([rows, tags]).unstack()[tags.unique()]
     units = readings[columns["unit"][0]].groupby(tags).first().dropna() if columns["unit"] else {}
-    known = {
-        name: Column(unit=standard_unit(units.get(name, "")), decimal=table.about[value].decimal)
-        for name in wide
-    }
-    frame = pd.concat([readings.frame.loc[wide.index, keys], wide], axis=1).rename_axis(
-        index=None, columns=None
+    decimal = readings.about[value].decimal
+    known = {name: Column(unit=standard_unit(str(units.get(name, ""))), decimal=decimal) for name in wide}
+    return _typed(
+        readings.frame.loc[wide.index, keys].join(wide), readings.source, {**readings.about, **known}
     )
-    note = f"It has a row per tag, and was read as {len(frame):,} rows with {listed(frame.columns)}."
+
+
+def _row_per_time(table: Table, columns: dict[str, list[str]], notes: list[str]) -> Table:
+    "`table`, which has a row per tag, with a row per time instead. That is added to the `notes`."
+    is_event = table[columns["tag"][0]].str.fullmatch(r"\$RT_\w+\$", na=True).to_numpy()  # WinCC's $RT_OFF$
+    readings = with_times(table.take(~is_event))
+    if not (clocks := [name for name in columns["key"] if readings.kind(name) == "time"]):
+        return table  # it is some other table after all
+    invalid = np.zeros(len(readings), bool)
+    for quality in columns["quality"]:
+        invalid |= _invalid(readings, quality)
+    wide = _column_per_tag(readings, columns, clocks, invalid)
+    notes.append(f"It has a row per tag, and was read as {len(wide):,} rows with {listed(wide.columns)}.")
     if invalid.any():
-        note += f" Readings marked as invalid are left empty: row {listed(readings.index[invalid], 3)}."
-    notes.append(note + (f" Left out as rows of no tag: {is_event.sum():,}." if is_event.any() else ""))
-    return _typed(frame, table.source, {**readings.about, **known})
+        notes[-1] += f" Readings marked as invalid are left empty: row {listed(readings.index[invalid], 3)}."
+    if is_event.any():
+        notes[-1] += f" Left out as rows of no tag: {is_event.sum():,}."
+    return wide
 
 # %% ../../nbs/io/tables.ipynb #564b4c6a
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls")
@@ -181,20 +184,14 @@ def _naming(path: Path) -> Iterator[None]:
 
 def _samples(body: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
     "The rows of `body` that are samples. The others are named in the `notes`."
-    if (
-        body.empty
-        or (body := _filled(body, layout)).empty
-        or (summaries := summary_rows(body, layout.decimal)).all()
-    ):
+    if not body.empty:
+        body = _filled(body, layout)
+    if body.empty or (is_summary := summary_rows(body, layout.decimal)).all():
         raise InputError("it has no rows under its header.")
-    left_out = list(layout.left_out)
-    if summaries.any():
-        left_out += [
-            f"{row} ({str(cells.dropna().iloc[0])[:20]})" for row, cells in body[summaries].iterrows()
-        ]
-        body = body[~summaries]
-    if left_out:
+    labels = [f"{row} ({str(cells.dropna().iloc[0])[:20]})" for row, cells in body[is_summary].iterrows()]
+    if left_out := layout.left_out + labels:
         notes.append(f"Left out as summaries or notes: row {listed(left_out)}.")
+        body = body[~is_summary]
     if doubtful := [f"{row} ({label[:20]})" for row, label in doubtful_rows(body, layout.decimal).items()]:
         notes.append(
             f"Kept as a sample, though it is unlike the others: row {listed(doubtful)}. "
@@ -236,8 +233,8 @@ def load_table(data: str | os.PathLike[str] | TableLike, sheet: str | None = Non
     frame = data.rename(columns=str)
     if frame.empty:
         raise InputError("The table has no rows.")
-    for name in frame.columns[frame.columns.duplicated()]:
-        raise InputError(f"The table has two columns called {name!r}.")
+    if repeated := list(frame.columns[frame.columns.duplicated()]):
+        raise InputError(f"The table has two columns called {repeated[0]!r}.")
     return table_of(frame)
 
 
