@@ -200,6 +200,23 @@ def test_a_row_at_a_time_equals_the_batch_run(model, log):
     assert_frame_equal(rows.astype(whole.dtypes), whole)
 
 
+@pytest.mark.parametrize("blank", [pd.NaT, None, np.nan])
+def test_a_row_without_a_time_is_left_empty_and_changes_nothing(model, blank):
+    rows = with_lab_column(plant(6, seed=1)).astype({"time": "datetime64[us]"}).to_dict("records")
+    live, expected = tobrep.Live(model), tobrep.Live(model)
+    for row in rows:
+        assert live.predict(row) == expected.predict(row)
+        assert live.predict(row | {"time": blank})["prediction"] is None
+
+
+def test_a_line_without_a_time_that_comes_alone_gets_the_batch_row(model, log, tmp_path):
+    log.loc[20, "time"] = None
+    for end in 20, 21, 25:
+        log[:end].to_csv(tmp_path / "log.csv", index=False)
+        catch_up(model, tmp_path / "log.csv", tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == batch(model, log[:25], tmp_path)
+
+
 def test_a_late_lab_value_is_used_once_it_is_there(model):
     log = plant(60, seed=1)
     rows, late, in_time = log.drop(columns="moisture"), tobrep.Live(model), tobrep.Live(model)

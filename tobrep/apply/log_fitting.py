@@ -34,7 +34,7 @@ from tobrep.learn.lags import (
     Screened,
 )
 from ..learn.selection import MAX_COMPARED_ROWS, Comparison, some_rows
-from ..learn.soft_sensor import MOST_LEARNED, SoftSensor
+from ..learn.soft_sensor import MOST_LEARNED, SoftSensor, lagged_inputs
 
 # %% ../../nbs/apply/log_fitting.ipynb #f11ed735
 MOST_LOST_SHARE = 0.25
@@ -148,7 +148,7 @@ def _papers_model(
     if paper.suffixes or model is None or not is_regressor(model):
         return {}
     learned = sensor.trial.learned[some_rows(len(sensor.trial.learned), MOST_PAPER_ROWS)]
-    earlier, later = (sensor.lagged(log.screened, rows, sensor.windows_) for rows in (learned, tried))
+    earlier, later = (lagged_inputs(sensor, log.screened, rows, sensor.windows_) for rows in (learned, tried))
     with suppress(ValueError):
         return {paper.headline: model.fit(earlier, log.targets[problem.task.target][learned]).predict(later)}
     return {}

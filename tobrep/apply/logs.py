@@ -272,10 +272,10 @@ def log_arrays(
     run: LogRun, table: Table, raw: bool = False, check: bool = True
 ) -> tuple[Floats, Floats, Floats]:
     "The inputs, the times and the targets' readings in `table`."
-    X, times = (
-        model_inputs(run.model, table, raw, check),
-        log_seconds(table.on_its_own(), str(run.model.time)),
-    )
+    X, clock = model_inputs(run.model, table, raw, check), find_column(table, str(run.model.time))
+    # A log with no time at all is refused. A later piece of a log may have none.
+    is_untimed = np.isfinite(run.last_row[0]) and table.values(clock).isna().all()
+    times = np.full(len(X), np.nan) if is_untimed else log_seconds(table.on_its_own(), clock)
     readings = np.full((len(X), len(run.runs)), np.nan)
     for place, (target, own) in enumerate(run.runs.items()):
         first, column = own.predictors[0], column_of(table, target)

@@ -7,9 +7,9 @@ __all__ = ['CLOCK', 'LAB', 'NOISE', 'ANSWER', 'SPREAD', 'FACTOR', 'OFFSET', 'LOA
            'N_JUDGED', 'ABOVE', 'BELOW', 'NORMAL_90', 'NORMAL_MEAN', 'MISS_RATE', 'SIZE_GAIN', 'MISS_GAIN', 'ALLOWANCE',
            'ALARM_LEVEL', 'CURSOR', 'SAMPLED', 'ORIGIN', 'LAST_TIME', 'HANDED_OVER', 'MOST_AXES', 'MOST_CENTRES',
            'MOST_GAINS', 'MOST_OPEN_WEIGHTS', 'NEGLIGIBLE', 'BLOCK', 'NEVER', 'RECENT', 'MOST_LEARNED', 'BLIND_SPACING',
-           'PLENTY', 'TRAINING_SHARE', 'MOST_TRIED', 'TRIAL_WORTH', 'HALF_BELIEVED', 'HALF_BELIEVED_BLIND',
-           'MIN_LAB_VALUES', 'LONGEST_REACH', 'MOST_LAGGED_INPUTS', 'StateSpace', 'Answers', 'place_samples', 'Run',
-           'Trial', 'SoftSensor']
+           'PLENTY', 'LONGEST_REACH', 'TRAINING_SHARE', 'MOST_TRIED', 'TRIAL_WORTH', 'HALF_BELIEVED',
+           'HALF_BELIEVED_BLIND', 'MIN_LAB_VALUES', 'MOST_LAGGED_INPUTS', 'StateSpace', 'Answers', 'place_samples',
+           'Run', 'lagged_inputs', 'Trial', 'SoftSensor']
 
 # %% ../../nbs/learn/soft_sensor.ipynb #ac8c8b2a
 from typing import Any, NamedTuple, Self
@@ -408,6 +408,20 @@ class Run:
 
 # %% ../../nbs/learn/soft_sensor.ipynb #819f5e88
 MOST_LEARNED, BLIND_SPACING, PLENTY = 8000, 10, 100  # lab values; rows; lab values
+LONGEST_REACH = 64  # rows
+
+
+def lagged_inputs(
+    sensor: "SoftSensor", screened: Screened, rows: Ints, windows: Ints, most_history: int = LONGEST_REACH
+) -> Floats:
+    "The standardised means of the inputs in `windows`, for each of `rows`."
+    parts = []
+    for near in np.split(rows, np.flatnonzero(np.diff(rows // BLOCK)) + 1):
+        first = max(near[0] - sensor.reach_, 0)
+        inputs = (screened.X[first : near[-1] + 1] - sensor.centre_) / sensor.scale_
+        history = np.minimum(screened.history[near], most_history)
+        parts.append(window_means(inputs, near - first, history, windows))
+    return np.concatenate(parts)
 
 
 def _state_space(
@@ -420,18 +434,20 @@ def _state_space(
 ) -> StateSpace:
     "Tune on some of `rows`, and fit on many. Each dead time that is found becomes a window."
     tuned = rows[stretches(len(rows), MOST_TUNED, STRETCH)]
-    data = sensor.lagged(screened, tuned, sensor.windows_), y[tuned], steps[tuned]
+    data = lagged_inputs(sensor, screened, tuned, sensor.windows_), y[tuned], steps[tuned]
     values = tune(*data, sensor.windows_.shape[1])
     if find_dead_times:
         single = np.tile(np.arange(3, sensor.reach_ + 1), (2, 1))  # windows of one row
-        if found := helpful_columns(values, *data, sensor.lagged(screened, tuned, single)):
+        if found := helpful_columns(values, *data, lagged_inputs(sensor, screened, tuned, single)):
             windows = np.c_[sensor.windows_, single[:, np.unique(np.array(found) // len(sensor.centre_))]]
             sensor.windows_ = windows[:, np.argsort(windows[1], kind="stable")]
             return _state_space(sensor, screened, y, steps, rows)
     rows = rows[stretches(len(rows), MOST_LEARNED, 40)]
-    return StateSpace().fit(sensor.lagged(screened, rows, sensor.windows_), y[rows], steps[rows], values)
+    return StateSpace().fit(
+        lagged_inputs(sensor, screened, rows, sensor.windows_), y[rows], steps[rows], values
+    )
 
-
+# %% ../../nbs/learn/soft_sensor.ipynb #c280fa52
 def _learn(sensor: "SoftSensor", screened: Screened, times: Floats, labs: Floats, rows: Ints) -> None:
     "Fit `sensor` to the lab values on `rows`."
     usable = np.flatnonzero(screened.status[: rows[-1] + 1] != SKIPPED)
@@ -453,7 +469,7 @@ def _learn(sensor: "SoftSensor", screened: Screened, times: Floats, labs: Floats
     # After a stop, older rows are missing. Cutting the history of training rows shows what that costs.
     some, lengths = rows[stretches(len(rows), 200, 20)], sensor.windows_[1]
     offsets = np.array(
-        [space.transform(sensor.lagged(screened, some, sensor.windows_, n))[:, 0] for n in lengths]
+        [space.transform(lagged_inputs(sensor, screened, some, sensor.windows_, n))[:, 0] for n in lengths]
     )
     costs = np.mean((offsets - offsets[-1]) ** 2, axis=1)
     sensor.noise_by_history_ = space.noise_ + np.interp(np.arange(sensor.reach_ + 1), lengths, costs)
@@ -508,7 +524,7 @@ def _try(
 
 # %% ../../nbs/learn/soft_sensor.ipynb #3258fcf4
 MIN_LAB_VALUES = 10
-LONGEST_REACH, MOST_LAGGED_INPUTS = 64, 64
+MOST_LAGGED_INPUTS = 64
 
 
 def _enough(rows: Ints, where: str) -> Ints:
@@ -597,15 +613,3 @@ class SoftSensor(RegressorMixin, BaseEstimator):
     def standardised(self, values: Floats) -> Floats:
         "Lab values as the filter takes them."
         return np.asarray((values - self.level_) / self.unit_)
-
-    def lagged(
-        self, screened: Screened, rows: Ints, windows: Ints, most_history: int = LONGEST_REACH
-    ) -> Floats:
-        "The standardised means of the inputs in `windows`, for each of `rows`."
-        parts = []
-        for near in np.split(rows, np.flatnonzero(np.diff(rows // BLOCK)) + 1):
-            first = max(near[0] - self.reach_, 0)
-            inputs = (screened.X[first : near[-1] + 1] - self.centre_) / self.scale_
-            history = np.minimum(screened.history[near], most_history)
-            parts.append(window_means(inputs, near - first, history, windows))
-        return np.concatenate(parts)
