@@ -240,3 +240,13 @@ def test_other_refusals_name_the_cause(tmp_path):
     with pytest.raises(InputError, match="no frames"):
         write_video(tmp_path / "a.mp4", [], 1)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [(".mpg", "mpeg2video"), (".ts", "libx264")])
+def test_joined_clips_under_half_a_second_lose_no_frame(tmp_path, suffix, codec):
+    lengths = (2, 1, 3, 2)
+    clips = [record(tmp_path / f"a{suffix}", codec, ticks=range(n)).read_bytes() for n in lengths]
+    (path := tmp_path / f"joined{suffix}").write_bytes(b"".join(clips))
+    with pytest.warns(UserWarning, match="clips, each with its own clock"):
+        frames = [frame for _, frame in read_frames(path, 0.01)]
+    assert [number_of(frame) for frame in frames] == [number for n in lengths for number in range(n)]

@@ -10,8 +10,9 @@ import math
 import mmap
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from fractions import Fraction
 from itertools import chain
@@ -132,13 +133,13 @@ class _Timeline:
         self.latest: int | None = None  # the highest stamp so far
         self._start = stream.start_time or 0
         self._shift = 0
-        self._before_key_frame = -math.inf
+        self._key_frame = self._before_key_frame = -math.inf
 
     def stamp(self, packet: av.Packet[Any]) -> int:
         "The time of the next `packet`, in ticks."
         stated = packet.dts if self.in_decoding_order or packet.pts is None else packet.pts
         if self.latest is None:
-            self.latest = self._start if stated is None else stated
+            self.latest = self._key_frame = self._start if stated is None else stated
             return self.latest
         following = self.latest + round(self.step / self.tick)
         stamp = following if stated is None else stated + self._shift
@@ -147,9 +148,12 @@ class _Timeline:
             stamp += wraps
         if packet.is_keyframe:
             self._before_key_frame = self.latest
-        if (self._before_key_frame - stamp) * self.tick > JITTER:
+        repeats = packet.is_keyframe and stamp <= self._key_frame
+        if repeats or (self._before_key_frame - stamp) * self.tick > JITTER:
             self.restarts += 1
             stamp = following
+        if packet.is_keyframe:
+            self._key_frame = stamp
         if stated is not None:
             self._shift = stamp - stated
         self.latest = max(self.latest, stamp)
@@ -327,6 +331,27 @@ def _upright_srgb(frame: av.VideoFrame, converter: VideoReformatter, codec: str,
     return np.ascontiguousarray(np.rot90(rgb, round(frame.rotation / 90)), np.uint8)
 
 # %% ../../nbs/io/video.ipynb #5471f61e
+def _one_ahead(frames: Iterator[tuple[float, Image]]) -> Generator[tuple[float, Image], None, None]:
+    if thread_budget() == 1:
+        yield from frames
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, frames, None)
+        while frame := coming.result():
+            coming = pool.submit(next, frames, None)
+            yield frame
+
+
+def _pictures(
+    frames: Iterable[tuple[float, av.VideoFrame]], codec: str, path: str | Path
+) -> Iterator[tuple[float, Image]]:
+    converter = VideoReformatter()
+    for time, frame in frames:
+        if frame.is_corrupt:
+            raise InputError(f"{path} is damaged at {time:.0f} s.")
+        yield time, _upright_srgb(frame, converter, codec, path)
+
+
 def read_frames(path: str | Path, every: float | None = None) -> Iterator[tuple[float, Image]]:
     """Upright sRGB frames with their seconds since the first.
 
@@ -335,13 +360,13 @@ def read_frames(path: str | Path, every: float | None = None) -> Iterator[tuple[
     if every is not None and not 0 < every < math.inf:
         raise InputError(f"The time between frames must be more than 0 seconds, not {every}.")
     video_length(path)
-    converter, time = VideoReformatter(), None
+    time = None
     with _opened(path) as video:
         timeline, codec = _Timeline(video), video.streams.video[0].codec_context.name
-        for time, frame in _due_frames(video, timeline, every):
-            if frame.is_corrupt:
-                raise InputError(f"{path} is damaged at {time:.0f} s.")
-            yield time, _upright_srgb(frame, converter, codec, path)
+        # The second thread must stop before the file closes.
+        with closing(_one_ahead(_pictures(_due_frames(video, timeline, every), codec, path))) as pictures:
+            for time, rgb in pictures:
+                yield time, rgb
     if time is None:
         raise InputError(f"{path} holds no frames.")
     if timeline.restarts:
