@@ -6,7 +6,8 @@
 __all__ = ['Board', 'leaf_coloured', 'fit_board', 'board_distance', 'noise_floor', 'board_gains', 'white_balance']
 
 # %% ../../nbs/vision/board.ipynb #1f4d645d
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
 
 import cv2
 import numpy as np
@@ -23,11 +24,13 @@ def _centres(size: int) -> Floats:
     return (2 * np.arange(size) + 1) / size - 1
 
 
+@lru_cache(maxsize=32)
 def _powers(size: int) -> Floats:
     return np.vander(_centres(size), _DEGREE + 1, increasing=True)
 
 
-class Board(NamedTuple):
+@dataclass(frozen=True)
+class Board:
     "`weights` is channel × power of y × power of x. `noise` is the bare board's median distance from it."
 
     weights: Floats
@@ -37,7 +40,7 @@ class Board(NamedTuple):
         "The bare board as a rows × columns × 3 picture, in levels."
         return np.moveaxis(_powers(rows) @ self.weights @ _powers(columns).T, 0, -1).clip(0, 255)
 
-    @property
+    @cached_property
     def colour(self) -> Floats:
         "The board's typical R, G and B."
         return np.asarray(np.median(self.colours(8, 8), axis=(0, 1)))
@@ -69,39 +72,51 @@ def _surrounding_colour(samples: Floats) -> Mask:
     return np.isin(np.arange(len(samples)), near[alike[score.argmax()]])
 
 # %% ../../nbs/vision/board.ipynb #80dd64bf
+_DEGREES = np.add.outer(np.arange(_DEGREE + 1), np.arange(_DEGREE + 1)).ravel()  # of each term
+
+
+@cache
+def _design(degree: int) -> tuple[Floats, Floats]:
+    "The terms up to `degree` at each sample, and the penalty on their weights."
+    used = _DEGREES <= degree
+    terms = np.kron(_powers(_GRID), _powers(_GRID))
+    return np.ascontiguousarray(terms[:, used]), np.diag(1e-3 * _DEGREES[used] ** 2)
+
+
 def fit_board(rgb: Image) -> Board:
     "Estimate the plain board in a photo, whatever lies on it."
     rows, columns = (((_centres(_GRID) + 1) / 2 * size).astype(int) for size in rgb.shape[:2])
     samples = rgb[np.ix_(rows, columns)].reshape(-1, 3).astype(float)
-    terms = np.kron(_powers(_GRID), _powers(_GRID))
-    degrees = np.add.outer(np.arange(_DEGREE + 1), np.arange(_DEGREE + 1)).ravel()
     bare = _surrounding_colour(samples)
     clipped, targets = samples == 255, samples
     for degree in (1, 2, 2, 2, 4, 4, 4, 4):
-        used = degrees <= degree
-        design = terms[:, used]
-        known = design[bare]
-        penalty = np.diag(1e-3 * degrees[used] ** 2)
-        solution = np.linalg.solve(known.T @ known + penalty, known.T @ targets[bare])
+        design, penalty = _design(degree)
+        known = design.compress(bare, axis=0)
+        solution = np.linalg.solve(known.T @ known + penalty, known.T @ targets.compress(bare, axis=0))
         surface = design @ solution
         targets = np.where(clipped, np.maximum(surface, 255), samples)
         misses = np.sqrt((targets - surface) ** 2 @ np.full(3, 1 / 3))
         telling = bare & ~clipped[:, 1]
         noise = float(np.median(misses[telling if telling.sum() > 0.2 * bare.sum() else bare]))
         bare = misses < 3 * noise + 3
-    weights = np.zeros((3, len(degrees)))
-    weights[:, used] = solution.T
+    weights = np.zeros((3, len(_DEGREES)))
+    weights[:, _DEGREES <= degree] = solution.T
     return Board(weights.reshape(3, _DEGREE + 1, _DEGREE + 1), noise)
 
 # %% ../../nbs/vision/board.ipynb #476447d0
+_FEWEST_BANDS = 700  # the board's colour hardly changes within so thin a band of rows
+
+
 @compiled(fastmath=True)
-def _distances(samples: Image, weights: Floats, x: Floats, typical: np.float32, shade: np.float32) -> Image:
-    "`weights` holds a polynomial in x for each row and channel."
+def _distances(
+    samples: Image, weights: Floats, x: Floats, typical: np.float32, shade: np.float32, band: int
+) -> Image:
+    "`weights` holds a polynomial in x for each row and channel. The rows of one `band` share the first's."
     distances = np.empty((len(samples), len(x)), np.uint8)
     board = np.empty((3, len(x)), np.float32)
     one, calm, half = np.float32(1), np.float32(50), np.float32(0.5)
     for row in range(len(samples)):
-        for channel in range(3):
+        for channel in range(3 if row % band == 0 else 0):
             w0, w1, w2, w3, w4 = weights[row, channel]
             for i in range(len(x)):
                 level = w0 + x[i] * (w1 + x[i] * (w2 + x[i] * (w3 + x[i] * w4)))
@@ -132,7 +147,8 @@ def board_distance(
     weights = np.ascontiguousarray((_powers(rows)[box[0]] @ board.weights).swapaxes(0, 1), np.float32)
     x = _centres(columns)[box[1]].astype(np.float32)
     samples = np.ascontiguousarray(rgb[box]).reshape(len(weights), 3 * len(x))
-    return _distances(samples, weights, x, np.float32(board.colour.sum()), np.float32(shade))
+    band = max(rows // _FEWEST_BANDS, 1)
+    return _distances(samples, weights, x, np.float32(board.colour.sum()), np.float32(shade), band)
 
 
 def noise_floor(board: Board) -> float:

@@ -138,7 +138,7 @@ def _label_beside(scene: Scene) -> Mask:
     "The pieces of the main object that lie apart from the leaf, if together they are no leaf."
     main = largest_component(opening(scene.solid))
     apart = opening(scene.solid & ~fill_holes(main), 5)
-    leafy = could_be_leaf(scene.rgb)
+    leafy = scene.leafy
     if apart.any() and leafy[main].mean() > 0.5 > leafy[apart].mean():
         return dilation(apart) & ~main
     return np.zeros_like(apart)
@@ -207,7 +207,7 @@ def _judge(scene: Scene) -> tuple[bool, str]:
         doubt = "what stands out has the board's own tint, like a shadow"
     else:
         doubt = doubt_about(scene)
-    leafy = could_be_leaf(scene.rgb)
+    leafy = scene.leafy
     leafy_background = np.mean(leafy & ~scene.blob) > _LEAFY_BACKGROUND
     if not (doubt or leafy_background):
         return False, ""

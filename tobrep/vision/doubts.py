@@ -11,7 +11,9 @@ __all__ = ['STRONG_BROWN', 'DULL_BROWN', 'FLAT_RELIEF', 'DEEP_RELIEF', 'STRAIGHT
            'has_straight_sides', 'frame_edge', 'is_lit', 'is_all_leaf', 'Scene', 'outline_step', 'doubt_about']
 
 # %% ../../nbs/vision/doubts.ipynb #18f8b135
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -27,7 +29,7 @@ DULL_BROWN = 0.42  # with more blue than this, a brown beside green leaves is ta
 
 
 def _channels(rgb: ArrayLike) -> Floats:
-    return np.moveaxis(np.asarray(rgb, np.float32), -1, 0)
+    return np.moveaxis(np.asarray(rgb), -1, 0).astype(np.float32, order="C")
 
 
 def is_fresh(rgb: Image | Floats) -> Mask:
@@ -83,21 +85,20 @@ def _looks_like_wood(thumbnail: Image) -> bool:
 MOST_CORNERS = 8  # a rectangle that is turned and then cropped
 
 
-def _outline(mask: Mask) -> Floats:
-    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return np.asarray(max(contours, key=cv2.contourArea), np.float32)
+def _outlines(mask: Mask) -> Sequence[cv2.typing.MatLike]:
+    return cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
 
 
 def has_straight_sides(mask: Mask) -> bool:
     "Whether a few corners describe the mask's largest piece, to within a pixel or two."
-    outline = _outline(mask)
+    outline = max(_outlines(mask), key=cv2.contourArea).astype(np.float32)
     tolerance = max(1.2, 0.002 * cv2.arcLength(outline, True))
     return len(cv2.approxPolyDP(outline, tolerance, True)) <= MOST_CORNERS
 
 
 def _solidity(mask: Mask) -> float:
     "The share of its convex hull that the mask fills."
-    hull = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
+    hull = cv2.convexHull(np.concatenate(_outlines(mask)))
     return np.count_nonzero(mask) / max(cv2.contourArea(hull), 1)
 
 
@@ -183,7 +184,8 @@ def is_all_leaf(thumbnail: Image) -> bool:
     return bool(is_fresh(np.median(smooth[lit], axis=0))) or not _looks_like_wood(thumbnail)
 
 # %% ../../nbs/vision/doubts.ipynb #a19ec0a7
-class Scene(NamedTuple):
+@dataclass(frozen=True)
+class Scene:
     "A thumbnail, and what lies on its board."
 
     rgb: Image
@@ -192,12 +194,22 @@ class Scene(NamedTuple):
     blob: Mask  # the main object, with its holes filled
     board: Board
 
-    @property
+    @cached_property
     def solid(self) -> Mask:
         "The main object without its holes."
         return self.blob & self.found
 
-    @property
+    @cached_property
+    def leafy(self) -> Mask:
+        "All pixels with a leaf's colour."
+        return could_be_leaf(self.rgb)
+
+    @cached_property
+    def colour(self) -> Floats:
+        "The main object's median R, G and B."
+        return np.asarray(np.median(self.rgb[self.solid], axis=0))
+
+    @cached_property
     def others(self) -> Mask:
         "All other objects, without specks and lines."
         return opening(self.found & ~self.blob)
@@ -218,7 +230,7 @@ def outline_step(blob: Mask, distance: Image) -> float:
 
 
 def _holds_something_else(scene: Scene) -> bool:
-    leaf = scene.solid & could_be_leaf(scene.rgb)
+    leaf = scene.solid & scene.leafy
     if leaf.sum() < SMALLEST_LEAF * scene.solid.sum():
         return False
     is_paler = scene.rgb[..., 2] > np.median(scene.rgb[leaf, 2]) + 60
@@ -228,7 +240,7 @@ def _holds_something_else(scene: Scene) -> bool:
 
 
 def _has_a_greener_neighbour(scene: Scene) -> bool:
-    if is_fresh(np.median(scene.rgb[scene.solid], axis=0)):
+    if is_fresh(scene.colour):
         return False
     neighbour = largest_component(opening(scene.others & is_fresh(scene.rgb)))
     return bool(neighbour.sum() > SMALLEST_LEAF * scene.solid.sum())
@@ -261,7 +273,7 @@ def doubt_about(scene: Scene) -> str:
     "Why the main object may be no leaf; empty if nothing speaks against it."
     area = scene.solid.sum()
     width = _width(closing(scene.solid))
-    colour = np.median(scene.rgb[scene.solid], axis=0)
+    colour = scene.colour
     on_the_edge = float(frame_edge(dilation(scene.blob, 5)).mean())
     is_paper = has_straight_sides(scene.blob) and not (
         is_fresh(colour) or (could_be_leaf(colour) and not on_the_edge)
