@@ -18,7 +18,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import Floats, Image
+from ...core.arrays import Floats, Image, compiled
 from ...core.parallel import fan_out
 from ...io.photos import write_photo
 from ...io.writing import write_table
@@ -44,23 +44,45 @@ def polygon_perimeter(polygon: Floats) -> float:
     return float(np.hypot(*(_following(polygon) - polygon).T).sum())
 
 # %% ../../../nbs/threshing/simulator/boards.ipynb #aba42d15
+@compiled()
+def _split(piece: Floats, turn: float, place: float) -> tuple[Floats, Floats]:
+    "Cut across the long axis, turned by `turn`, at the share `place` of the way along it."
+    dx, dy = piece[:, 0] - piece[:, 0].mean(), piece[:, 1] - piece[:, 1].mean()
+    angle = np.arctan2(2 * np.sum(dx * dy), np.sum(dx * dx) - np.sum(dy * dy)) / 2 + turn
+    along = dx * np.cos(angle) + dy * np.sin(angle)
+    along -= along.min() + np.ptp(along) * place
+    parts, counts = np.empty((2, len(piece) + 2, 2)), [0, 0]
+    for corner in range(len(piece)):
+        after, own_side = (corner + 1) % len(piece), int(along[corner] >= 0)
+        parts[own_side, counts[own_side]] = piece[corner]
+        counts[own_side] += 1
+        if along[corner] * along[after] < 0:
+            share = along[corner] / (along[corner] - along[after])
+            for side in range(2):
+                parts[side, counts[side]] = piece[corner] + share * (piece[after] - piece[corner])
+                counts[side] += 1
+    return parts[0, : counts[0]], parts[1, : counts[1]]
+
+
 def crack(piece: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
     "The two parts of a convex `piece`."
-    dx, dy = (piece - piece.mean(axis=0)).T
-    angle = np.arctan2(2 * dx @ dy, dx @ dx - dy @ dy) / 2 + rng.normal(0, 0.45)
-    along = dx * np.cos(angle) + dy * np.sin(angle)
-    along -= along.min() + np.ptp(along) * rng.uniform(0.08, 0.92)
-    after = _following(along)
-    crosses = along * after < 0
-    share = along / np.where(crosses, along - after, np.inf)
-    points = np.stack([piece, piece + share[:, None] * (_following(piece) - piece)], axis=1)
-    return points[np.column_stack([along < 0, crosses])], points[np.column_stack([along >= 0, crosses])]
+    return _split(piece, rng.normal(0, 0.45), rng.uniform(0.08, 0.92))
 
 # %% ../../../nbs/threshing/simulator/boards.ipynb #a907bdb0
 def _half_leaf(rng: np.random.Generator) -> Floats:
     "The lamina on one side of the midrib."
     along = np.linspace(0, 1, 12)
     return np.column_stack([rng.uniform(450, 600) * along, rng.uniform(90, 130) * np.sin(np.pi * along)])
+
+
+@compiled()
+def _length(piece: Floats) -> float:
+    "The longest distance between two corners."
+    longest = 0.0
+    for x, y in piece:
+        for other_x, other_y in piece:
+            longest = max(longest, (x - other_x) ** 2 + (y - other_y) ** 2)
+    return float(np.sqrt(longest))
 
 
 def thresh_leaf(
@@ -70,7 +92,7 @@ def thresh_leaf(
     drum, passed = [_half_leaf(rng)], []
     while drum:
         piece = drum.pop()
-        length = np.sqrt(np.square(piece[:, None] - piece).sum(axis=2).max()) / opening_mm
+        length = _length(piece) / opening_mm
         if length > 1 or rng.exponential() < (speed_rpm / 600) ** 2 * length / toughness:
             drum.extend(crack(piece, rng))
         else:
@@ -97,8 +119,8 @@ def lay_out(strips: Sequence[Floats], rng: np.random.Generator, board_mm: Floats
     for strip in sorted(strips, key=polygon_area, reverse=True):
         half = np.ptp(strip, axis=0) / 2
         tries = rng.uniform(-1, 1, (100, 2)) * (board_mm / 2 - _MARGIN_MM - half)
-        apart = abs(tries[:, None] - centres) > halves + half + _GAP_MM
-        if not (free := (apart[..., 0] | apart[..., 1]).all(axis=1)).any():
+        x, y = (abs(tries[:, [k]] - centres[:, k]) > halves[:, k] + half[k] + _GAP_MM for k in range(2))
+        if not (free := (x | y).all(axis=1)).any():
             return lay_out(strips[: len(strips) * 9 // 10], rng, board_mm)
         centres, halves = np.vstack([centres, tries[free.argmax()]]), np.vstack([halves, half])
         placed.append(strip - strip.min(axis=0) - half + centres[-1])
