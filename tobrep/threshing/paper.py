@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -136,10 +135,9 @@ class Threshing(Paper[ThreshingOptions]):
     def measurer(self, options: ThreshingOptions) -> Callable[[Path], pd.DataFrame]:
         "From a photo to a row for each piece."
         from tobrep.threshing.job.sieves import read_apertures
-        from tobrep.threshing.job.strips import measure_pieces, pixel_size
+        from tobrep.threshing.job.strips import BoardMeasurer, pixel_size
 
-        return partial(
-            measure_pieces,
+        return BoardMeasurer(
             mm_per_px=pixel_size(options.mm_per_px, options.dpi),
             overlays=options.overlays,
             apertures=read_apertures(options.sieves),

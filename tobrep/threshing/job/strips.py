@@ -4,12 +4,13 @@
 
 # %% auto #0
 __all__ = ['pixel_size', 'read_marker_board', 'check_marker_board', 'check_one_scale', 'Strips', 'outline_strips', 'find_strips',
-           'strip_table', 'measure_pieces', 'measure_board']
+           'strip_table', 'BoardMeasurer', 'measure_board']
 
 # %% ../../../nbs/threshing/job/strips.ipynb #4f5f7b0a
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
@@ -107,7 +108,7 @@ class Strips(NamedTuple):
     wiped: Sequence[Ints] = ()  # these reach the edge and fill much of the crop
     small: Sequence[Ints] = ()  # under the paper's limit
     not_leaf: Sequence[Ints] = ()
-    separated: Sequence[int] = ()  # the places in `whole` of those that touched another
+    separated: Sequence[int] = ()  # the places of those that touched another, in `whole` and then `small`
 
 
 def _trace_within_edge(mask: Mask, crop: Crop) -> tuple[list[Ints], list[Ints]]:
@@ -139,15 +140,19 @@ def outline_strips(steps: Segmentation, crop: Crop, mm_per_px: float, rgb: Image
     at_edge = np.logical_or.reduceat(crop.at_edge(np.concatenate(outlines)), starts)
     large = areas >= SMALLEST_MM2
     visible = areas >= max(_SMALLEST_PIECE_MM2, _FEWEST_PIXELS * mm_per_px**2)
+    whole, small = large & ~at_edge, ~large & ~at_edge & visible
     return Strips(
-        whole=list(compress(outlines, large & ~at_edge)),
+        whole=list(compress(outlines, whole)),
         cut=list(compress(outlines, large & at_edge)),
         wiped=wiped,
-        small=list(compress(outlines, ~large & ~at_edge & visible)),
-        separated=np.flatnonzero(touched[large & ~at_edge]).tolist(),
+        small=list(compress(outlines, small)),
+        separated=np.flatnonzero(np.r_[touched[whole], touched[small]]).tolist(),
     )
 
 # %% ../../../nbs/threshing/job/strips.ipynb #0a96c31c
+_BLUE = np.array([0, 0, 255], np.uint8)  # stands in for a transparent board
+
+
 def _strips_in_colour(
     rgb: Image, crop: Crop, board: Board, steps: Segmentation, mm_per_px: float, apart: bool
 ) -> tuple[Strips, list[Ints]]:
@@ -178,7 +183,8 @@ def find_strips(
     rgb = photo.rgb
     if photo.alpha is not None and is_cut_out(photo):
         opaque = Segmentation(0, photo.alpha.view(np.uint8), photo.alpha, photo.alpha)
-        return outline_strips(opaque, Crop.whole(rgb.shape), mm_per_px, None if apart else rgb)
+        on_blue = None if apart else np.where(photo.alpha[..., None], rgb, _BLUE)
+        return outline_strips(opaque, Crop.whole(rgb.shape), mm_per_px, on_blue)
     region = crop or find_crop(rgb, mm_per_px)
     board = bare_board(rgb, region)
     surfaces: list[Ints] = []
@@ -199,12 +205,15 @@ def strip_table(
     mm_per_px: float,
     perimeter: str = "edge",
     apertures: Sequence[float] = sieves.APERTURES_MM,
+    rgb: Image | None = None,
 ) -> pd.DataFrame:
-    "A row for each outline. `strip` is its number on the overlay."
+    "A row for each outline. With their photo `rgb`, sizes are those of the true edge."
     pixels, steps = area_and_perimeter(outlines, perimeter)
-    area = pixels * mm_per_px**2
-    length = steps * mm_per_px
-    width = sieves.widths(outlines) * mm_per_px
+    gain = np.array([0 if rgb is None else sieves.area_beyond(outline, rgb) for outline in outlines])
+    shift = gain / np.maximum(steps, 1)
+    area = (pixels + gain) * mm_per_px**2
+    length = (steps + 2 * np.pi * shift) * mm_per_px
+    width = (sieves.widths(outlines) + 2 * shift) * mm_per_px
     columns = {
         "strip": np.arange(len(area)) + 1,
         "area_mm2": area,
@@ -220,56 +229,62 @@ def strip_table(
 _FEWEST_PIXELS_IN_APERTURE = 2
 
 
-def _strips_in_file(path: str | Path, mm_per_px: float | None, apart: bool) -> tuple[Image, Strips, float]:
-    "The picture that was measured, its strips and its scale."
+def _read_board(path: str | Path, mm_per_px: float | None) -> tuple[Photo, float]:
+    "The picture to measure, and its scale."
     if mm_per_px is None:
-        photo, scale = read_marker_board(path)
-        return photo.rgb, find_strips(photo, scale, apart=apart), scale
+        return read_marker_board(path)
     photo = read_photo(path)
     if shows_marker_board(photo.rgb):
         raise InputError("The marker board gives this photo its scale. Leave out --mm-per-px and --dpi.")
-    return photo.rgb, find_strips(photo, mm_per_px, apart=apart), mm_per_px
+    return photo, mm_per_px
 
 
-def _draw(path: Path, rgb: Image, strips: Strips) -> None:
-    centres = (outline.mean(axis=0) for outline in strips.whole)
+def _draw(path: Path, rgb: Image, outlines: list[Ints], kinds: pd.Series) -> None:
+    def of_kind(*wanted: str) -> list[Ints]:
+        return list(compress(outlines, kinds.isin(wanted)))
+
+    centres = (outline.mean(axis=0) for outline in of_kind(sieves.WHOLE, sieves.SEPARATED))
     labels = [(row, column, str(number)) for number, (column, row) in enumerate(centres, 1)]
-    measured = paint([*strips.whole, *strips.small], rgb.shape)
+    measured = paint(of_kind(sieves.WHOLE, sieves.SEPARATED, sieves.SMALL), rgb.shape)
     # A line of bare board between separated strips lets each show its own outline.
-    cv2.polylines(measured.view(np.uint8), [strips.whole[place] for place in strips.separated], True, (0,))
-    write_overlay(path, rgb, measured, labels, paint([*strips.cut, *strips.not_leaf], rgb.shape))
+    cv2.polylines(measured.view(np.uint8), of_kind(sieves.SEPARATED), True, (0,))
+    write_overlay(path, rgb, measured, labels, paint(of_kind(sieves.CUT, sieves.NOT_LEAF), rgb.shape))
 
 
-def measure_pieces(
-    path: str | Path,
-    mm_per_px: float | None = None,
-    perimeter: str = "edge",
-    overlays: Path | None = None,
-    apertures: Sequence[float] = sieves.APERTURES_MM,
-    apart: bool = False,
-) -> pd.DataFrame:
-    "As `measure_board`, with further rows for the other pieces, and the `kind` of each."
-    rgb, strips, scale = _strips_in_file(path, mm_per_px, apart)
-    if min(apertures) < _FEWEST_PIXELS_IN_APERTURE * scale:
-        raise InputError(
-            f"Pixels of {scale:.2g} mm cannot show what passes a sieve of {min(apertures):g} mm. "
-            "Give the apertures in mm, and leave out the finest or take the photo from nearer."
-        )
-    if overlays:
-        _draw(overlay_path(overlays, Path(path)), rgb, strips)
-    by_kind = {
-        sieves.WHOLE: strips.whole,
-        sieves.SMALL: strips.small,
-        sieves.CUT: strips.cut,
-        sieves.NOT_LEAF: strips.not_leaf,
-    }
-    kinds = [kind for kind, outlines in by_kind.items() for _ in outlines]
-    for place in strips.separated:
-        kinds[place] = sieves.SEPARATED
-    outlines = [outline for outlines in by_kind.values() for outline in outlines]
-    return strip_table(outlines, scale, perimeter, apertures).assign(kind=pd.array(kinds, "str"))
+@dataclass(frozen=True)
+class BoardMeasurer:
+    "A function from a photo's path to a row for each piece, with its `kind`. See `measure_board`."
 
+    mm_per_px: float | None = None
+    perimeter: str = "edge"
+    overlays: Path | None = None
+    apertures: Sequence[float] = sieves.APERTURES_MM
+    apart: bool = False
+    count_pixels: bool = False  # as the paper does, and so do not look for the true edge
 
+    def __call__(self, path: str | Path) -> pd.DataFrame:
+        "The rows for the photo at `path`. A whole strip's `strip` is its number on the overlay."
+        photo, scale = _read_board(path, self.mm_per_px)
+        strips = find_strips(photo, scale, apart=self.apart)
+        if (finest := min(self.apertures)) < _FEWEST_PIXELS_IN_APERTURE * scale:
+            raise InputError(
+                f"Pixels of {scale:.2g} mm cannot show what passes a sieve of {finest:g} mm. "
+                "Give the apertures in mm, and leave out the finest or take the photo from nearer."
+            )
+        outlines = [*strips.whole, *strips.small, *strips.cut, *strips.not_leaf]
+        rgb = None if self.count_pixels or is_cut_out(photo) else photo.rgb
+        table = strip_table(outlines, scale, self.perimeter, self.apertures, rgb)
+        kinds = [sieves.WHOLE if area >= SMALLEST_MM2 else sieves.SMALL for area in table["area_mm2"]]
+        for place in strips.separated:
+            kinds[place] = sieves.SEPARATED if kinds[place] == sieves.WHOLE else sieves.SMALL
+        left_out = [sieves.CUT] * len(strips.cut) + [sieves.NOT_LEAF] * len(strips.not_leaf)
+        table["kind"] = pd.array(kinds[: len(kinds) - len(left_out)] + left_out, "str")
+        table["strip"] = table["kind"].isin([sieves.WHOLE, sieves.SEPARATED]).cumsum()
+        if self.overlays:
+            _draw(overlay_path(self.overlays, Path(path)), photo.rgb, outlines, table["kind"])
+        return table
+
+# %% ../../../nbs/threshing/job/strips.ipynb #b283a972
 def measure_board(
     path: str | Path,
     mm_per_px: float | None = None,
@@ -281,8 +296,10 @@ def measure_board(
     """A row for each whole strip in the photo at `path`. A picture of the outlines goes into `overlays`.
 
     With no `mm_per_px`, the photo must show the marker board. `apertures` are those of the sieves, in mm.
-    `perimeter` is "edge", "matlab" (as `regionprops`) or "pixel count" (the paper's Eq. 4).
+    `perimeter` is "edge", "matlab" (as `regionprops`) or "pixel count" (the paper's Eq. 4). With the
+    last two, the area is a count of pixels too.
     With `apart`, the strips are known not to touch, and no outline is cut.
     """
-    pieces = measure_pieces(path, mm_per_px, perimeter, overlays, sieves.read_apertures(apertures), apart)
-    return sieves.strips_of(pieces)
+    sieve_sizes = sieves.read_apertures(apertures)
+    measure = BoardMeasurer(mm_per_px, perimeter, overlays, sieve_sizes, apart, perimeter != "edge")
+    return sieves.strips_of(measure(path))

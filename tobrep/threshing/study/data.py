@@ -11,7 +11,6 @@ __all__ = ['KNIFE_MILL_APERTURES_MM', 'PLAN', 'Batches', 'Trial', 'read_trial', 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -41,7 +40,8 @@ from ...io.photos import PHOTO_SUFFIXES, Photo, read_photo
 from ...io.public import public_files
 from ...io.tables import load_table
 from ..job.markers import shows_marker_board
-from ..job.strips import measure_board, pixel_size, read_marker_board
+from ..job.sieves import strips_of
+from ..job.strips import BoardMeasurer, pixel_size, read_marker_board
 from ..method.shapes import roundness
 from ..method.shares import SMALLEST_MM2, TASKS, batch_shares
 from ..paper import PAPER, ThreshingSettings
@@ -122,9 +122,9 @@ def _measure(
     files: Sequence[Path], mm_per_px: float | None, settings: ThreshingSettings, apart: bool = False
 ) -> tuple[dict[str, Photo], pd.DataFrame]:
     "A few of the photos, evenly spread, and the strips in all of them."
-    measure = partial(measure_board, mm_per_px=mm_per_px, perimeter=settings.perimeter, apart=apart)
+    measure = BoardMeasurer(mm_per_px, settings.perimeter, apart=apart, count_pixels=True)
     batch = measure_files(measure, files)
-    strips = batch.complete()
+    strips = strips_of(batch.complete())
     photos = {}
     for place in np.unique(np.linspace(0, len(batch.files) - 1, settings.compared_photos).astype(int)):
         path = batch.paths[batch.files[place]]
