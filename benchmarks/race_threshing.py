@@ -2,7 +2,8 @@
 
 The strips are timed from a decoded photo that the board fills, to each strip's area and perimeter. The peer
 runs the paper's grey steps in single precision, with its background estimated on a thumbnail. Ours also looks
-for the board, and uses all three channels. Areas must agree within 2 % plus 3 mm².
+for the board, uses all three channels, searches each strip for a neck, and finds each edge to a fraction of a
+pixel. Areas must agree within 2 % plus 3 mm².
 
 The search runs ten seeds of 10 individuals and 100 generations, for the paper's 2-9-9 network on 280 stacked
 rows. PyGAD gets our fitness function, one call a generation, and our crossover and mutation as whole-array
@@ -32,6 +33,11 @@ from tobrep.threshing.study.data import exact_batches
 
 MM_PER_PX = 0.144
 SEEDS = range(10)
+
+
+def our_strips(rgb: Image) -> Floats:
+    table = strip_table(find_strips(Photo(rgb, None), MM_PER_PX).whole, MM_PER_PX, rgb=rgb)
+    return table[["area_mm2", "perimeter_mm"]].to_numpy()
 
 
 def peer_strips(rgb: Image) -> Floats:
@@ -95,9 +101,7 @@ def races(folder: Path) -> Iterator[Race]:
         work="Strips on a 12-megapixel board",
         peer="SciPy and scikit-image",
         target=15,
-        ours=lambda: (
-            strip_table(find_strips(Photo(rgb, None), MM_PER_PX).whole, MM_PER_PX).iloc[:, 1:3].to_numpy()
-        ),
+        ours=lambda: our_strips(rgb),
         theirs=lambda: peer_strips(rgb),
         agree=same_strips,
         rounds=3,

@@ -70,6 +70,30 @@ def test_touching_strips_are_separated_and_whole_ones_are_not(boards):
     assert len(joined) < (touching["file"] == "B01-1.jpg").sum()
 
 
+@pytest.mark.parametrize(
+    ("second", "slit", "count"), [((0, 0, 0), 0, 1), ((30, 45, 20), 0, 2), ((0, 0, 0), 1, 2)]
+)
+def test_a_wide_joint_is_cut_only_at_a_change_of_hue_or_a_gap(tmp_path, second, slit, count):
+    rows, columns = np.indices((200, 300))
+    left, right = (np.hypot(rows - 100, columns - middle) < 30 for middle in (129, 171))
+    photo = (
+        np.where((left | right)[..., None], (150, 100, 40), 230)
+        + (right & (columns > 150))[..., None] * second
+    )
+    photo[83:118, 150 : 150 + 2 * slit] = 200
+    write_photo(tmp_path / "a.png", photo.astype(np.uint8))
+    areas = measure_board(tmp_path / "a.png", 0.5)["area_mm2"]
+    assert_allclose(areas, np.full(count, (left | right).sum() / 4 / count), rtol=0.04)
+
+
+def test_a_board_with_a_strong_grain_is_refused(tmp_path):
+    grain = np.random.default_rng(SEED).normal(0, 20, (75, 1, 1)).repeat(4, axis=0).repeat(400, axis=1)
+    photo = grain + np.array([120, 150, 190])
+    write_photo(tmp_path / "a.png", photo.clip(0, 255).astype(np.uint8))
+    with pytest.raises(InputError, match="grain"):
+        measure_board(tmp_path / "a.png", 0.5)
+
+
 def test_sieve_shares_and_d50_are_those_of_the_exact_outlines(boards):
     folder, areas, widths = boards
     summary = tobrep.measure("threshing", folder / "apart", mm_per_px=0.5, sieves="30,15,8", summary=True)
@@ -115,7 +139,7 @@ def test_a_tilted_photo_of_the_marker_board_needs_no_scale(tmp_path, sheet, lens
     photo = bent_by_a_lens(phone_photo(strips, rng, tilt=20, sheet=sheet), lens)
     write_photo(tmp_path / "a.jpg", np.rot90(photo, quarter_turns).copy(), quality=90)
     measured = np.sort(tobrep.measure("threshing", tmp_path)["area_mm2"])
-    exact = np.sort([area for area in map(polygon_area, strips) if area > 12.7**2])
+    exact = np.sort([area for area in map(polygon_area, strips) if area > 1.02 * 6.35**2])
     assert_allclose(measured[-len(exact) :], exact, rtol=0.02)
 
 

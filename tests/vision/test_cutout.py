@@ -189,6 +189,7 @@ def test_gloss_in_a_close_up_is_not_the_leaf(column, colour):
 SHEET = (abs(Y - 120 + 0.05 * X) < 95) & (abs(X - 160) < 145)
 ENVELOPE = over(WHITE, (abs(X - 220) < 70) & (abs(Y - 120) < 90), (235, 180, 90))
 WOOD = (180, 125, 65) * (1 + 0.08 * smooth_noise((240, 4), 3, np.random.default_rng(0))[:, :1, None])
+PARQUET = np.where(((Y // 80 + X // 80) % 2 == 0)[..., None], WOOD, WOOD[X[0] % 240].swapaxes(0, 1))
 DOUBTFUL = {
     "weeds on soil": (over(strewn(SOIL, [GREEN], 8), ellipse(height=45)), "not a plain board"),
     "dense plants on soil": (over(strewn(SOIL, [GREEN], 25), ellipse(height=45)), "not a plain board"),
@@ -205,6 +206,8 @@ DOUBTFUL = {
     "an envelope": (over(ENVELOPE, ellipse(120, 70, 60, 20)), "less like a leaf"),
     "a hard shadow": (over(WHITE, ellipse(), (110, 110, 110)), "shadow"),
     "an empty wooden table": (WOOD, "background"),
+    "a cured leaf on parquet": (over(PARQUET, ellipse(height=50), mottled(BROWN)), "background"),
+    "a leaf on green wood": (over(WOOD * (0.5, 1.1, 0.9), ellipse(height=50)), "background"),
     "bare soil": (SOIL * (1, 1.05, 1.15), "background"),
 }
 

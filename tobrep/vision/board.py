@@ -78,7 +78,7 @@ _DEGREES = np.add.outer(np.arange(_DEGREE + 1), np.arange(_DEGREE + 1)).ravel() 
 @cache
 def _design(degree: int) -> tuple[Floats, Floats]:
     "The terms up to `degree` at each sample, and the penalty on their weights."
-    used = _DEGREES <= degree
+    used = degree >= _DEGREES
     terms = np.kron(_powers(_GRID), _powers(_GRID))
     return np.ascontiguousarray(terms[:, used]), np.diag(1e-3 * _DEGREES[used] ** 2)
 
@@ -100,7 +100,7 @@ def fit_board(rgb: Image) -> Board:
         noise = float(np.median(misses[telling if telling.sum() > 0.2 * bare.sum() else bare]))
         bare = misses < 3 * noise + 3
     weights = np.zeros((3, len(_DEGREES)))
-    weights[:, _DEGREES <= degree] = solution.T
+    weights[:, degree >= _DEGREES] = solution.T
     return Board(weights.reshape(3, _DEGREE + 1, _DEGREE + 1), noise)
 
 # %% ../../nbs/vision/board.ipynb #476447d0

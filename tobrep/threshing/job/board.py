@@ -236,6 +236,7 @@ def check_no_board(rgb: Image, whole: Sequence[Ints], left_out: Sequence[Ints], 
             )
 
 # %% ../../../nbs/threshing/job/board.ipynb #e8b818d7
+_ROUGHEST_BOARD = 8  # levels of noise
 _WHITE_IN_LAMPLIGHT = 0.68  # at least, for blue over the strongest channel
 _BROWN_BLUE, _BROWN_GREEN = 0.45, 0.8  # at most, over red
 _FAINTEST_STRIP = 12  # in levels
@@ -243,7 +244,9 @@ _LOST_SHARE = 0.005  # at most, of the strips' area
 
 
 def check_contrast(rgb: Image, crop: Crop, board: Board, steps: Segmentation, mm_per_px: float) -> None:
-    "Refuse the photo if its board has the colour of tobacco and some strips hardly show on it."
+    "Refuse the photo if its board is rough, or has the colour of tobacco and hides some strips."
+    if board.noise > _ROUGHEST_BOARD:
+        raise InputError(f"The board has a grain or a pattern, or the photo is very noisy. {_ADVICE}")
     colour = board.colour
     if not tobacco_coloured(colour) or colour[2] > _WHITE_IN_LAMPLIGHT * colour.max():
         return

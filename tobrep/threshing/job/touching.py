@@ -96,7 +96,7 @@ def _length_on_leaf(start: complex, stop: complex, leaf: Mask, filled: Mask) -> 
 def _possible_necks(
     outline: Ints, notches: Ints, turns: Floats, leaf: Mask, filled: Mask, mm_per_px: float
 ) -> Floats:
-    "A row for each notch's best line: its rank, its length, the turn at its ends, and their two places in `outline`."
+    "For each notch, the best line's rank, its length, the turn at its ends, and their places in `outline`."
     points = outline[:, 0] + 1j * outline[:, 1]
     swept = np.zeros(len(points) + 1)  # the shoelace sum up to each point
     swept[1:] = np.cumsum((points * np.roll(points, -1).conjugate()).imag) / 2
@@ -122,8 +122,9 @@ def _possible_necks(
 _WEIGHT_OF_NARROWING = 5.3
 _WEIGHT_OF_LENGTH = -1.2
 _WEIGHT_OF_TURN = 1.6
+_MOST_TURN = np.pi  # a ragged tip can have deep notches on both sides too
 _WEIGHT_OF_HUE = 340
-_ENOUGH_EVIDENCE = 2.9
+_ENOUGH_EVIDENCE = 3.0
 _MOST_FROM_HUE = 10
 _HUE_REACH_MM = 8
 _EDGE_PIXELS = 2  # these are mixed with the board
@@ -139,13 +140,14 @@ def _hues(colours: Floats) -> Floats:
 def _mottling(rgb: Image, unmixed: Mask, near: Mask) -> float:
     "The standard deviation of a part's hue `near` the neck, after blurring away the camera's noise."
     sums = cv2.boxFilter(cv2.copyTo(rgb, unmixed.view(np.uint8)), cv2.CV_32F, (_BLUR_PIXELS,) * 2)
-    return float(_hues(sums[near & unmixed]).std(axis=0).mean())
+    return float(_hues(np.asarray(sums[near & unmixed], float)).std(axis=0).mean())
 
 
 def _changes_hue(rgb: Image, depths: list[Floats], ends: Ints, needed: float, mm_per_px: float) -> bool:
     "Whether it changes by the share `needed` across the line between `ends`. `depths` are the two parts'."
-    line = np.zeros(rgb.shape[:2], np.uint8)
-    near = cv2.line(line, *ends.tolist(), (1,), 2 * round(_HUE_REACH_MM / mm_per_px) + 1).view(np.bool_)
+    start, stop = ends.tolist()
+    thickness = 2 * round(_HUE_REACH_MM / mm_per_px) + 1
+    near = cv2.line(np.zeros(rgb.shape[:2], np.uint8), start, stop, (1,), thickness).view(np.bool_)
     unmixed = [depth > _EDGE_PIXELS for depth in depths]
     first, second = _hues(np.array([cv2.mean(rgb, (near & part).view(np.uint8)) for part in unmixed]))
     surplus = (abs(first - second).sum() - needed * (first + second).sum() / 2) / 2
@@ -157,12 +159,14 @@ def _changes_hue(rgb: Image, depths: list[Floats], ends: Ints, needed: float, mm
 def _is_a_joint(
     parts: list[Mask], ends: Ints, length: float, turn: float, rgb: Image, mm_per_px: float
 ) -> bool:
-    depths = [np.asarray(cv2.distanceTransform(part.view(np.uint8), cv2.DIST_L2, 5)) for part in parts]
+    depths = [
+        np.asarray(cv2.distanceTransform(part.view(np.uint8), cv2.DIST_L2, 5), np.float32) for part in parts
+    ]
     diameter = max(2 * min(depth.max() for depth in depths) - 1, 1)
     evidence = (
         _WEIGHT_OF_NARROWING * np.log(diameter / length)
         + _WEIGHT_OF_LENGTH * np.log(length * mm_per_px)
-        + _WEIGHT_OF_TURN * turn
+        + _WEIGHT_OF_TURN * min(turn, _MOST_TURN)
     )
     lacking = _ENOUGH_EVIDENCE - evidence
     if not 0 <= lacking < _MOST_FROM_HUE:

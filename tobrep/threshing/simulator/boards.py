@@ -129,6 +129,16 @@ def lay_out(strips: Sequence[Floats], rng: np.random.Generator, board_mm: Floats
 # %% ../../../nbs/threshing/simulator/boards.ipynb #698047fe
 _LEMON, _MAHOGANY = np.array([205, 160, 70]), np.array([115, 68, 32])
 _FINER = 4
+_FILLED_TOO_WIDE = 0.11  # pixels all round: OpenCV also fills each fine pixel that the outline crosses
+
+
+def _inset(outline: Floats, depth: float) -> Floats:
+    "`outline`, moved inwards by `depth`."
+    points = outline @ np.array([1, 1j])
+    along = np.roll(points, -1) - np.roll(points, 1)
+    sense = np.sign(np.sum((points.conjugate() * along).imag))
+    points = points + 1j * sense * depth * along / abs(along)
+    return np.column_stack([points.real, points.imag])
 
 
 def _draw_strip(
@@ -151,12 +161,18 @@ def _draw_strip(
 
 
 def draw_strips(
-    scene: Floats, outlines: Sequence[Floats], mm_per_px: float, rng: np.random.Generator
+    scene: Floats,
+    outlines: Sequence[Floats],
+    mm_per_px: float,
+    rng: np.random.Generator,
+    true_size: bool = True,
 ) -> None:
-    "Draw into `scene` a strip for each of `outlines`, which are in pixels."
+    "Draw into `scene` a strip for each of `outlines`, in pixels. Without `true_size`, each is a little wide."
     mottle = smooth_noise((scene.shape[0], scene.shape[1]), 14 / mm_per_px, rng, octaves=3)
     for outline in outlines:
-        _draw_strip(scene, outline, mottle, mm_per_px, rng)
+        _draw_strip(
+            scene, _inset(outline, _FILLED_TOO_WIDE) if true_size else outline, mottle, mm_per_px, rng
+        )
 
 # %% ../../../nbs/threshing/simulator/boards.ipynb #624b9d39
 @dataclass(frozen=True)
@@ -166,6 +182,7 @@ class Camera:
     mm_per_px: float = 0.5
     unevenness: float = 0.45
     shift_mm: float = 25.0
+    true_size: bool = True  # the study's strips are drawn 0.11 pixels wide, for every method alike
 
 
 def photograph(strips: Sequence[Floats], camera: Camera, rng: np.random.Generator) -> Image:
@@ -182,7 +199,7 @@ def photograph(strips: Sequence[Floats], camera: Camera, rng: np.random.Generato
     cv2.fillConvexPoly(scene, corners.astype(np.int32), (232, 231, 226))
     for grain in pixels(rng.uniform(-0.49, 0.49, (60, 2)) * BOARD_MM).astype(int):
         cv2.circle(scene, grain.tolist(), int(rng.uniform(0.2, 1.1) / camera.mm_per_px), (140, 105, 65), -1)
-    draw_strips(scene, [pixels(strip) for strip in strips], camera.mm_per_px, rng)
+    draw_strips(scene, [pixels(strip) for strip in strips], camera.mm_per_px, rng, camera.true_size)
     return expose(scene, rng, light=lighting((rows, columns), rng, camera.unevenness))
 
 # %% ../../../nbs/threshing/simulator/boards.ipynb #872013af

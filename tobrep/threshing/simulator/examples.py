@@ -56,8 +56,6 @@ def push_together(
 
 # %% ../../../nbs/threshing/simulator/examples.ipynb #ce03eaf3
 _BENCH = (120, 100, 85)
-# `draw_strips` fills every quarter pixel that an outline touches, which adds this many pixels all round.
-_DRAWN_TOO_WIDE = 0.11
 
 
 def _projection(sheet_mm: Floats, tilt: float, size: tuple[int, int], rng: np.random.Generator) -> Floats:
@@ -70,15 +68,6 @@ def _projection(sheet_mm: Floats, tilt: float, size: tuple[int, int], rng: np.ra
     focal_length = 0.8 * size[0]  # a phone's main camera
     lens = np.array([[focal_length, 0, size[0] / 2], [0, focal_length, size[1] / 2], [0, 0, 1]])
     return np.asarray(lens @ np.column_stack([axes, origin]))
-
-
-def _inset(outline: Floats, depth: float) -> Floats:
-    "`outline`, moved inwards by `depth`."
-    points = outline @ np.array([1, 1j])
-    along = np.roll(points, -1) - np.roll(points, 1)
-    sense = np.sign(np.sum((points.conjugate() * along).imag))
-    points = points + 1j * sense * depth * along / abs(along)
-    return np.column_stack([points.real, points.imag])
 
 
 def phone_photo(
@@ -94,8 +83,7 @@ def phone_photo(
     page = markers.draw_marker_board(sheet)
     page = np.asarray(cv2.resize(page, (sheet_mm * px_per_mm).astype(int), interpolation=cv2.INTER_AREA))
     scene = np.asarray(cv2.cvtColor(25 + np.float32(0.82) * page, cv2.COLOR_GRAY2RGB), np.float32)
-    outlines = [_inset((strip + sheet_mm / 2) * px_per_mm, _DRAWN_TOO_WIDE) for strip in strips]
-    draw_strips(scene, outlines, 1 / px_per_mm, rng)
+    draw_strips(scene, [(strip + sheet_mm / 2) * px_per_mm for strip in strips], 1 / px_per_mm, rng)
     to_mm = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, px_per_mm]])
     seen = cv2.warpPerspective(
         scene, _projection(sheet_mm, tilt, size, rng) @ to_mm, size, borderValue=_BENCH

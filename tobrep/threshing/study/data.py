@@ -259,7 +259,9 @@ def read_public(settings: ThreshingSettings) -> Trial:
 def simulated_scenes(settings: ThreshingSettings) -> tuple[list[Scene], Camera]:
     "The scenes and the camera that `settings` describe."
     scenes = trial(settings.photos, settings.seed, settings.variation, settings.strips)
-    return scenes, Camera(settings.mm_per_px or Camera.mm_per_px, settings.unevenness, settings.shift_mm)
+    return scenes, Camera(
+        settings.mm_per_px or Camera.mm_per_px, settings.unevenness, settings.shift_mm, true_size=False
+    )
 
 
 def simulated(settings: ThreshingSettings) -> Trial:

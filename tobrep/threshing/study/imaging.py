@@ -87,7 +87,9 @@ _PHOTOS_IN_A_TRIAL = 2
 @cached
 def _errors_in_trial(settings: ThreshingSettings, seed: int) -> pd.Series:
     drawn, rng = nuisances_of(settings, seed), np.random.default_rng([seed, 0, 4])
-    camera = Camera(settings.mm_per_px or Camera.mm_per_px, drawn["unevenness"], drawn["shift_mm"])
+    camera = Camera(
+        settings.mm_per_px or Camera.mm_per_px, drawn["unevenness"], drawn["shift_mm"], true_size=False
+    )
     scenes = []
     for number, (opening, speed) in enumerate(rng.choice(PLAN, _PHOTOS_IN_A_TRIAL)):
         strips = list(islice(strip_stream(opening, speed, 1, rng), settings.strips))
