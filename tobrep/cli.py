@@ -7,6 +7,7 @@ __all__ = ['Paper', 'Table', 'Sheet', 'Encoding', 'Labels', 'Jobs', 'Dask', 'app
            'measure', 'fit', 'predict', 'validate', 'update', 'advise']
 
 # %% ../nbs/cli.ipynb #03075061
+import gc
 import inspect
 import sys
 import warnings
@@ -107,23 +108,16 @@ def _plain_messages() -> Iterator[None]:
             raise typer.Exit(1) from None
 
 
-def _call(function: str, arguments: dict[str, Any]) -> Any:
-    "Call a function of the library, with a progress bar on a terminal."
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    from tobrep.core.parallel import watched
-
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), Progress.get_default_columns()[-1])
-    with (
-        _plain_messages(),
-        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar,
-    ):
-        task = bar.add_task(function.capitalize(), total=None)
-        with watched(lambda done, total: bar.update(task, completed=done, total=total)):
-            named = {name: value for name, value in arguments.items() if name != "options"}
-            return getattr(tobrep, function)(**named, **arguments.get("options", {}))
+def _call(name: str, arguments: dict[str, Any]) -> Any:
+    "Call a function of the library."
+    # Imported modules stay to the end. Searching them for garbage, now and at exit, is a quarter of a start.
+    gc.disable()
+    function = getattr(tobrep, name)
+    gc.freeze()
+    gc.enable()
+    named = {key: value for key, value in arguments.items() if key != "options"}
+    with _plain_messages():
+        return function(**named, **arguments.get("options", {}))
 
 
 def _show_version(wanted: bool) -> None:

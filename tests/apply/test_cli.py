@@ -46,6 +46,18 @@ def test_predict_counts_on_stderr_and_loads_only_what_it_needs(batches, tmp_path
     assert not loaded & {"torch", "matplotlib", "cv2", "numba"}
 
 
+def test_no_papers_models_load_an_image_library_or_numba():
+    modules = (
+        "maturity.job.models",
+        "curing.job.stage_models",
+        "hyperspectral.job.transfer",
+        "apply.predicting",
+    )
+    script = f"import sys, {', '.join(f'tobrep.{name}' for name in modules)}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert not {"numba", "cv2", "av", "torch", "scipy.signal"}.intersection(loaded.split())
+
+
 @pytest.mark.parametrize("name", ["simulate", "measure", "fit", "predict", "update"])
 def test_commands_have_the_parameters_of_their_functions(name):
     command, function = (set(inspect.signature(getattr(owner, name)).parameters) for owner in (cli, tobrep))

@@ -42,6 +42,17 @@ def test_the_units_of_spectra_and_target_do_not_matter():
     )
 
 
+def test_an_offset_in_the_spectra_costs_little_and_a_true_zero_is_kept():
+    rng = np.random.default_rng(0)
+    X, y = leaves(160, 0)
+    X *= np.exp(rng.uniform(-3, 0, (160, 1)))  # samples of very different brightness
+    models = {offset: SpectralEnsemble(NM).fit(X[:80] + offset, y[:80]) for offset in (0, 0.3, -0.3)}
+    errors = {offset: rmse(y[80:], model.predict(X[80:] + offset)) for offset, model in models.items()}
+    assert errors[0.3] == pytest.approx(errors[-0.3], rel=1e-3)
+    assert errors[0.3] < 1.1 * errors[0]
+    assert {member.view.zero_ for member in models[0].members_} == {0}
+
+
 def test_maps_use_the_depth_only_where_the_shape_says_nothing():
     rng = np.random.default_rng(0)
     amount = rng.uniform(0.1, 0.5, 40)

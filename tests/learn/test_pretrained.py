@@ -1,7 +1,6 @@
 """The pretrained candidates, with the real weights on a few photos."""
 
 import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -9,16 +8,16 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from numpy.testing import assert_allclose
-from safetensors.torch import load_file, save_file
+from safetensors.numpy import load_file, save_file
 from sklearn.utils.estimator_checks import check_estimator
 
 import tobrep
 from tobrep.core.errors import InputError
 from tobrep.io.photos import write_photo
 from tobrep.learn import pretrained
-from tobrep.learn.pretrained import PRETRAINED, WEIGHTS, Embedder, OnColumns, square_of
+from tobrep.learn.dinov2 import REPOSITORY, REVISION, WEIGHTS, download
+from tobrep.learn.pretrained import PRETRAINED, Embedder, OnColumns, square_of
 from tobrep.learn.ridge import RidgeClassifier
 
 Y, X = np.ogrid[:120, :160]
@@ -49,19 +48,22 @@ def by_default(monkeypatch):
     monkeypatch.delenv("TOBREP_PRETRAINED")
 
 
-def test_features_equal_those_from_the_networks_own_hidden_states():
+def test_features_equal_those_from_transformers():
+    import torch
+    from transformers import Dinov2Model
+
     embedder, pictures = Embedder(), [square_of(photo("left", seed), LEAF) for seed in range(2)]
     square, shares = pictures[1]
     pixels = (square / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     with torch.inference_mode():
-        found = embedder._network()(
+        found = Dinov2Model.from_pretrained(REPOSITORY, revision=REVISION)(
             torch.tensor(pixels.transpose(2, 0, 1)[None]).float(), output_hidden_states=True
         )
     tokens = np.concatenate(found.hidden_states[4:9])
-    tokens = (tokens - tokens.mean(axis=2, keepdims=True)) / tokens.std(axis=2, keepdims=True)
+    tokens = (tokens - tokens.mean(axis=2, keepdims=True)) / np.sqrt(tokens.var(axis=2, keepdims=True) + 1e-5)
     mean = shares @ tokens[:, 1:]
     expected = np.hstack([tokens[:, 0], mean, np.sqrt(shares @ (tokens[:, 1:] - mean[:, None]) ** 2)])
-    assert_allclose(embedder(pictures).iloc[1], expected.mean(axis=0), atol=0.01)
+    assert_allclose(embedder(pictures).iloc[1], expected.mean(axis=0), atol=0.002)
 
 
 def test_fit_on_photos_learns_what_colour_cannot_see(photos, tmp_path):
@@ -123,16 +125,15 @@ def test_the_combined_model_follows_a_cure(tmp_path):
 
 
 def test_a_folder_must_hold_the_same_weights(tmp_path):
-    weights = load_file(pretrained._download() / "model.safetensors")
+    weights = load_file(download() / "model.safetensors")
     for name in ("copy", "other"):
         (tmp_path / name).mkdir()
-        shutil.copy(pretrained._download() / "config.json", tmp_path / name)
         save_file(weights, tmp_path / name / "model.safetensors", {"format": "pt", "note": "saved again"})
         weights["layernorm.bias"] = weights["layernorm.bias"] + 1
     assert len(Embedder(tmp_path / "copy").features(photo("left", 0), LEAF)) == 1152
     with pytest.raises(InputError, match="are not those of facebook/dinov2-small"):
         Embedder(tmp_path / "other")
-    with pytest.raises(InputError, match=r"must hold config\.json"):
+    with pytest.raises(InputError, match=r"must hold model\.safetensors"):
         Embedder(tmp_path)
 
 

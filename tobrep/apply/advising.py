@@ -22,6 +22,7 @@ from .sources import Location, check_outputs
 from ..core.arrays import Floats, Mask
 from ..core.errors import InputError, check_name
 from ..core.paper import get_paper
+from ..core.progress import shows_progress
 from ..draw.style import COLOURS, Plot, legible, subplots
 from ..io.columns import find_column, listed, name_key, table_of
 from ..io.writing import atomic, check_table_path, write_table
@@ -269,6 +270,7 @@ def _page(
     )
 
 
+@shows_progress("Advise")
 def advise(
     model: Model | Location, goal: str | Sequence[str], output: Location | None = None
 ) -> pd.DataFrame:

@@ -37,13 +37,15 @@ from ..core.arrays import Floats
 from ..core.errors import InputError
 from ..core.paper import Options, Paper, SpectraOptions, get_paper
 from ..core.parallel import workers
+from ..core.progress import shows_progress
 from ..io.batch import Inputs
 from ..io.columns import Table, listed
 from ..io.formats import text_encoding
 from ..io.spectra import as_spectra, read_scans
 from ..io.tables import TABLE_SUFFIXES, load_table
 from ..io.writing import atomic
-from ..learn.pretrained import WEIGHTS, is_pretrained
+from ..learn.dinov2 import WEIGHTS
+from ..learn.pretrained import is_pretrained
 from ..learn.selection import Comparison
 
 # %% ../../nbs/apply/fitting.ipynb #f66d9b5a
@@ -137,6 +139,7 @@ def _fit_table(paper: str, data: Data, name: str | None, seed: int) -> tuple[Mod
     return _with_levels_and_shares(model, data), list(comparisons)
 
 
+@shows_progress("Fit")
 def fit(
     paper: str,
     data: Inputs | pd.DataFrame,

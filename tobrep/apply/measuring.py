@@ -28,6 +28,7 @@ from tobrep.apply.sources import (
 from ..core.errors import InputError
 from ..core.paper import get_paper
 from ..core.parallel import workers
+from ..core.progress import shows_progress
 from ..io.batch import Inputs
 from ..io.columns import listed
 from ..io.formats import text_encoding
@@ -41,6 +42,7 @@ def output_paths(paper: str, output: Location) -> list[Path]:
     return [Path(output), summary] if get_paper(paper).summarises else [Path(output)]
 
 
+@shows_progress("Measure")
 def measure(
     paper: str,
     inputs: Inputs,
@@ -83,6 +85,7 @@ def measure(
     return result
 
 # %% ../../nbs/apply/measuring.ipynb #591bacfe
+@shows_progress("Simulate")
 def simulate(
     paper: str, folder: Location, *, seed: int = 0, jobs: int | None = None, dask: str | None = None
 ) -> list[Path]:

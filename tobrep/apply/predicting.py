@@ -39,6 +39,7 @@ from ..core.arrays import Floats, Mask
 from ..core.errors import InputError
 from ..core.paper import Options, get_paper
 from ..core.parallel import workers
+from ..core.progress import shows_progress
 from ..io.batch import Inputs, file_names
 from ..io.columns import Table, is_identifier, listed
 from ..io.formats import text_encoding
@@ -223,6 +224,7 @@ def answer_inputs(
     return _answer_files(model, files, known, sheet, chosen)
 
 # %% ../../nbs/apply/predicting.ipynb #a6c1c44f
+@shows_progress("Predict")
 def predict(
     model: Model | Location,
     inputs: Inputs | pd.DataFrame,

@@ -76,10 +76,12 @@ def is_raw(paper: Paper[Any], data: Inputs | pd.DataFrame) -> bool:
         _holds_scans(paper, path) if path.is_dir() else path.suffix.lower() in TABLE_SUFFIXES
         for path in paths_of(data)
     ]
-    if paper.suffixes and any(tables) and not all(tables):
+    if all(tables) or not paper.suffixes:  # in this order, since the suffixes come with slow imports
+        return False
+    if any(tables):
         table = paths_of(data)[tables.index(True)]
         raise InputError(f"{table} is a table among raw files. Name their folder, or give it as --labels.")
-    return bool(paper.suffixes) and not all(tables)
+    return True
 
 # %% ../../nbs/apply/sources.ipynb #a4e2ce2a
 def table_files(inputs: Inputs, labels: Table | None) -> list[Path]:

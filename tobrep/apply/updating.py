@@ -30,6 +30,7 @@ from ..core.arrays import Floats, Ints, Labels
 from ..core.errors import InputError
 from ..core.paper import get_paper
 from ..core.parallel import fan_out, workers
+from ..core.progress import shows_progress
 from ..evaluate.splits import Split, group_folds
 from ..hyperspectral.job.ensemble import SpectralEnsemble
 from ..hyperspectral.job.transfer import moved_training_rows
@@ -242,6 +243,7 @@ def _standards(
     return Standards(X, y, groups, first).take(filled)
 
 # %% ../../nbs/apply/updating.ipynb #7131d6cb
+@shows_progress("Update")
 def update(
     model: Model | Location,
     inputs: Inputs | pd.DataFrame,

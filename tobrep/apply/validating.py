@@ -28,6 +28,7 @@ from .sources import Location, check_outputs, paths_of
 from ..core.arrays import Floats, Labels, Mask
 from ..core.errors import InputError
 from ..core.parallel import workers
+from ..core.progress import shows_progress
 from ..evaluate.scores import accuracy, balanced_accuracy, r_squared, rmse
 from ..io.batch import Inputs
 from ..io.columns import Table, categories, find_column, listed, name_key, numbers
@@ -286,6 +287,7 @@ def _validation(model: Model, target: str, parts: Sequence[Answered]) -> Validat
     return Validation(predictor, rows["truth"].to_numpy(object if classes else float), rows, notes)
 
 # %% ../../nbs/apply/validating.ipynb #0405b710
+@shows_progress("Validate")
 def validate(
     model: Model | Location,
     inputs: Inputs | pd.DataFrame,

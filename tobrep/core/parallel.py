@@ -81,11 +81,12 @@ def watched(report: Callable[[int, int], None]) -> Iterator[None]:
 
 
 def _gather(arriving: Iterable[_Result], total: int) -> list[_Result]:
-    results = []
+    results: list[_Result] = []
+    report = _watcher.get() or (lambda *_: None)
+    report(0, total)
     for result in arriving:
         results.append(result)
-        if report := _watcher.get():
-            report(len(results), total)
+        report(len(results), total)
     return results
 
 # %% ../../nbs/core/parallel.ipynb #080f7998

@@ -7,6 +7,8 @@ __all__ = ['FAR', 'KERNELS', 'TUNING_CENTRES', 'WIDTHS', 'PENALTIES', 'EXACT_ROW
            'wavelet_kernel', 'polynomial_kernel', 'KELM']
 
 # %% ../../../nbs/curing/method/03_kernel_elm.ipynb #2e498eaf
+from functools import cache
+
 import numpy as np
 from sklearn.utils import check_random_state
 
@@ -19,7 +21,6 @@ from ...learn.ridge import best_penalty, leading_eigenpairs, solve_ridge
 FAR = 1000  # at this squared distance the exponential is 0, and the product must not overflow
 
 
-@compiled()
 def _products(rows: Floats, columns: Floats) -> tuple[Floats, Floats]:
     "The product of 1 - u² and the sum of u² over the inputs, for each row and each column."
     products = np.ones((len(rows), columns.shape[1]))
@@ -33,12 +34,17 @@ def _products(rows: Floats, columns: Floats) -> tuple[Floats, Floats]:
     return products, sums
 
 
+_compile = cache(lambda function: compiled()(function))  # on first use: most models do without numba
+
+
 def wavelet_kernel(rows: Floats, centres: Floats, width: float) -> Floats:
     "The Mexican-hat kernel between each of `rows` and each of `centres`."
-    products, sums = _products(np.ascontiguousarray(rows / width), np.ascontiguousarray(centres.T / width))
+    products, sums = _compile(_products)(
+        np.ascontiguousarray(rows / width), np.ascontiguousarray(centres.T / width)
+    )
     sums *= -0.5
     products *= np.exp(sums, out=sums)
-    return products
+    return np.asarray(products)
 
 
 def polynomial_kernel(rows: Floats, centres: Floats, width: float) -> Floats:

@@ -4,45 +4,61 @@
 
 # %% auto #0
 __all__ = ['GAMMA', 'COARSE_BINS', 'FINE_BINS', 'FINEST_BINS', 'FEWEST_BANDS_WITH_SHAPE', 'RELATIVE_PENALTIES', 'ERROR_POWER',
-           'LEAST_WEIGHT', 'FEWEST_MEMBERS', 'ROW_BUDGET', 'OUTLIER_FROM', 'GROSS_OUTLIER_FROM', 'SD_PER_MEDIAN_ERROR',
-           'SHARED_VARIANCE', 'SHAPE_PREFERENCE', 'MAX_TUNING_ROWS', 'MAX_SOLVED_ROWS', 'View', 'Member',
-           'SpectralEnsemble']
+           'LEAST_WEIGHT', 'FEWEST_MEMBERS', 'ROW_BUDGET', 'ZERO_DEPTHS', 'KNEE_PER_DEPTH', 'T_TO_MOVE_ZERO',
+           'OUTLIER_FROM', 'GROSS_OUTLIER_FROM', 'SD_PER_MEDIAN_ERROR', 'SHARED_VARIANCE', 'SHAPE_PREFERENCE',
+           'MAX_TUNING_ROWS', 'MAX_SOLVED_ROWS', 'View', 'Member', 'SpectralEnsemble']
 
 # %% ../../../nbs/hyperspectral/job/ensemble.ipynb #446bcf2d
-from functools import cache
+from copy import copy
+from functools import cache, partial
 from itertools import product
+from math import factorial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import cho_factor, cho_solve
-from scipy.signal import savgol_filter
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from ...core.arrays import Floats, Ints, Labels
-from .preprocessing import soft_logarithm, zero_and_knee
+from ...core.parallel import share_out
+from .preprocessing import KNEE_BELOW_LOWEST, soft_logarithm, zero_and_knee
 from ...learn.resampling import binning_matrix
 from ...learn.ridge import leading_eigenpairs, principal_basis, residual_path, row_blocks
 
 # %% ../../../nbs/hyperspectral/job/ensemble.ipynb #7aad0917
 @cache
 def _derivative_matrix(n_bins: int, derivative: int) -> Floats:
-    return np.asarray(savgol_filter(np.eye(n_bins), 5, 2, derivative))
+    "Savitzky-Golay: the derivative of a parabola through five bins. `scipy.signal` is slow to import."
+    places = np.arange(n_bins)[:, None]
+    windows = np.clip(places - 2, 0, n_bins - 5) + np.arange(5)
+    to_coefficients = np.linalg.pinv((windows - places)[:, :, None] ** np.arange(3))
+    matrix = np.zeros((n_bins, n_bins))
+    matrix[windows, places] = factorial(derivative) * to_coefficients[:, derivative]
+    return matrix
 
 
 class View(BaseEstimator):
-    "One way to preprocess spectra that are already in `n_bins` bins."
+    "One way to preprocess spectra in `n_bins` bins. `soft_zero` is the logarithm's zero and knee, if known."
 
-    def __init__(self, n_bins: int, logarithm: bool = False, derivative: int = 0, snv: bool = False) -> None:
+    def __init__(
+        self,
+        n_bins: int,
+        logarithm: bool = False,
+        derivative: int = 0,
+        snv: bool = False,
+        soft_zero: tuple[float, float] | None = None,
+    ) -> None:
         self.n_bins = n_bins
         self.logarithm = logarithm
         self.derivative = derivative
         self.snv = snv
+        self.soft_zero = soft_zero
 
     def fit_transform(self, binned: Floats) -> Floats:
         "Learn the constants from the training spectra, and return those in this view."
-        self.zero_, self.knee_ = zero_and_knee(binned)
+        self.zero_, self.knee_ = self.soft_zero or zero_and_knee(binned)
         seen = self._preprocess(binned)
         self.mean_ = seen.mean(axis=0)
         self.scale_ = float(np.sqrt(seen.var(axis=0).sum())) or 1.0
@@ -107,15 +123,15 @@ COARSE_BINS, FINE_BINS, FINEST_BINS = 40, 128, 512
 FEWEST_BANDS_WITH_SHAPE = 16
 
 
-def _members(n_bands: int) -> list[Member]:
-    has_shape = n_bands >= FEWEST_BANDS_WITH_SHAPE
-    views = list(
+def _members(n_bands: int, soft_zero: tuple[float, float]) -> list[Member]:
+    has_shape, view = n_bands >= FEWEST_BANDS_WITH_SHAPE, partial(View, soft_zero=soft_zero)
+    steps = list(
         product((True, False), (0, 1, 2) if has_shape else (0,), (False, True) if has_shape else (False,))
     )
-    members = [Member(View(COARSE_BINS, *view)) for view in views]
-    members += [Member(View(FINE_BINS, *view), gaussian=True) for view in views]
+    members = [Member(view(COARSE_BINS, *each)) for each in steps]
+    members += [Member(view(FINE_BINS, *each), gaussian=True) for each in steps]
     if n_bands > COARSE_BINS:
-        members += [Member(View(FINEST_BINS)), Member(View(FINEST_BINS, logarithm=True, snv=True))]
+        members += [Member(view(FINEST_BINS)), Member(view(FINEST_BINS, logarithm=True, snv=True))]
     return members
 
 # %% ../../../nbs/hyperspectral/job/ensemble.ipynb #371bd2a7
@@ -131,7 +147,8 @@ class _Trial(NamedTuple):
     residuals: Floats
 
 
-def _tune(member: Member, seen: Floats, y: Floats, groups: Ints | None) -> _Trial:
+def _tune(member: Member, binned: Floats, y: Floats, groups: Ints | None = None) -> _Trial:
+    seen = member.view.fit_transform(binned)
     if member.gaussian:
         kernel = _gaussian(seen, seen)
         kernel -= kernel.mean(axis=0)
@@ -169,6 +186,31 @@ def _weigh(trials: list[_Trial], n_rows: int) -> tuple[list[_Trial], Floats]:
     weights = weights[weights >= LEAST_WEIGHT]
     return ranked[: len(weights)], weights / weights.sum()
 
+# %% ../../../nbs/hyperspectral/job/ensemble.ipynb #85509a5d
+ZERO_DEPTHS = np.geomspace(2**-10, 4, 13)  # in distances from the lowest value to the median
+KNEE_PER_DEPTH = 0.1
+T_TO_MOVE_ZERO = 3
+
+
+def _best_zero(binned: dict[int, Floats], y: Floats, sample: Ints) -> tuple[float, float]:
+    "The zero and the knee that suit the rows of `sample` best. The zero lies below all rows."
+    lowest, coarse = float(binned[FINE_BINS].min()), binned[COARSE_BINS][sample]
+    depths = ZERO_DEPTHS * (np.median(binned[FINE_BINS][sample]) - lowest or 1.0)
+    derivative = 2 if coarse.shape[1] >= FEWEST_BANDS_WITH_SHAPE else 0
+
+    @cache
+    def errors(soft_zero: tuple[float, float]) -> Floats:
+        view = View(COARSE_BINS, logarithm=True, derivative=derivative, soft_zero=soft_zero)
+        return np.abs(_tune(Member(view), coarse, y[sample]).residuals)
+
+    candidates = [(lowest - depth, KNEE_PER_DEPTH * depth) for depth in depths.tolist()]
+    best = min(candidates, key=lambda soft_zero: np.sum(errors(soft_zero) ** 2))
+    if lowest <= 0:
+        return best
+    stated = 0.0, KNEE_BELOW_LOWEST * lowest
+    gains = errors(stated) - errors(best)
+    return best if gains.mean() > T_TO_MOVE_ZERO * gains.std() / np.sqrt(len(gains)) else stated
+
 # %% ../../../nbs/hyperspectral/job/ensemble.ipynb #6d4d09a8
 OUTLIER_FROM, GROSS_OUTLIER_FROM = 3, 6  # in robust standard deviations
 SD_PER_MEDIAN_ERROR = 1.4826  # for a normal distribution
@@ -180,9 +222,12 @@ def _robust_scores(residuals: Floats) -> Floats:
     return np.abs(residuals) / deviation if deviation else np.zeros(len(residuals))
 
 
-def _noise_matrix(scores: Floats, groups: Ints | None) -> Floats:
-    own = np.diag(np.maximum(1, scores / OUTLIER_FROM) ** 2)
-    return own if groups is None else own + SHARED_VARIANCE * (groups[:, None] == groups)
+def _noise_matrix(scores: Floats, groups: Ints | None, penalty: float) -> Floats:
+    "The matrix λN."
+    shared = np.zeros((len(scores),) * 2) if groups is None else groups[:, None] == groups
+    noise = shared * (penalty * SHARED_VARIANCE)
+    noise[np.diag_indices(len(scores))] += penalty * np.maximum(1, scores / OUTLIER_FROM) ** 2
+    return noise
 
 # %% ../../../nbs/hyperspectral/job/ensemble.ipynb #112f5136
 def _tune_all(
@@ -190,10 +235,9 @@ def _tune_all(
 ) -> tuple[list[_Trial], Floats]:
     "Every member's trial on the rows of `sample`, and for all rows the robust score of their residuals."
     codes = _group_codes(groups, sample)
-    trials = [
-        _tune(member, member.view.fit_transform(binned[member.view.n_bins][sample]), y[sample], codes)
-        for member in members
-    ]
+    trials = share_out(
+        lambda member: _tune(member, binned[member.view.n_bins][sample], y[sample], codes), members
+    )
     kept, weights = _weigh(trials, len(y))
     residuals = np.zeros(len(y))
     if len(sample) < len(y):
@@ -207,14 +251,13 @@ def _tune_all(
 SHAPE_PREFERENCE = 3
 
 
-def _best_for_pixels(trials: list[_Trial]) -> _Trial:
-    def handicapped_error(trial: _Trial) -> float:
-        view = trial.member.view
-        sees_shape = view.logarithm and view.snv and not view.derivative
-        return trial.error * (1 if sees_shape else SHAPE_PREFERENCE)
-
-    coarse = [trial for trial in trials if trial.member.view.n_bins == COARSE_BINS]
-    return min(coarse, key=handicapped_error)
+def _best_for_pixels(trials: list[_Trial], coarse: Floats, y: Floats, groups: Ints | None) -> _Trial:
+    linear = [trial for trial in trials if trial.member.view.n_bins == COARSE_BINS]
+    best = min(linear, key=lambda trial: trial.error)
+    if coarse.shape[1] < FEWEST_BANDS_WITH_SHAPE:
+        return best
+    shape = _tune(Member(View(COARSE_BINS, logarithm=True, snv=True)), coarse, y, groups)
+    return shape if shape.error <= SHAPE_PREFERENCE * best.error else best
 
 # %% ../../../nbs/hyperspectral/job/ensemble.ipynb #27605f68
 MAX_TUNING_ROWS, MAX_SOLVED_ROWS = 200, 2000
@@ -233,24 +276,33 @@ class SpectralEnsemble(RegressorMixin, BaseEstimator):
         "Tune, weigh and solve the members, holding out whole `groups` if there are any."
         spectra, target = validate_data(self, X, y, dtype=float, y_numeric=True, ensure_min_samples=2)
         target, random = target.astype(float), check_random_state(self.random_state)
-        members = _members(spectra.shape[1])
-        binned = self._binned(spectra, members)
-        sample = np.sort(random.permutation(len(target))[:MAX_TUNING_ROWS])
+        binned = self._binned(spectra, {COARSE_BINS, FINE_BINS, FINEST_BINS})
+
+        def some_rows(most: int) -> Ints:
+            return np.sort(random.permutation(len(target))[:most])
+
+        sample = some_rows(MAX_TUNING_ROWS)
+        members = _members(spectra.shape[1], _best_zero(binned, target, sample))
         trials, scores = _tune_all(members, binned, target, groups, sample)
         if (gross := scores[sample] > GROSS_OUTLIER_FROM).any() and np.sum(~gross) > 2:
-            trials, scores = _tune_all(members, binned, target, groups, sample[~gross])
+            sample = sample[~gross]
+            trials, scores = _tune_all(members, binned, target, groups, sample)
         kept, self.weights_ = _weigh(trials, len(target))
 
-        def solved(trial: _Trial) -> Member:
-            rows = np.sort(random.permutation(len(target))[:MAX_SOLVED_ROWS])
-            seen = trial.member.view.transform(binned[trial.member.view.n_bins][rows])
-            noise = _noise_matrix(scores[rows], _group_codes(groups, rows))
-            return trial.member.solve(seen, target[rows], trial.penalty * noise)
+        tuning_rows = binned[COARSE_BINS][sample], target[sample], _group_codes(groups, sample)
+        trials = [*kept, _best_for_pixels(trials, *tuning_rows)]
 
-        self.members_ = [solved(trial) for trial in kept]
+        def solved(trial_and_rows: tuple[_Trial, Ints]) -> Member:
+            trial, rows = trial_and_rows
+            member = copy(trial.member)  # the one for pixels may be among those kept
+            seen = member.view.transform(binned[member.view.n_bins][rows])
+            noise = _noise_matrix(scores[rows], _group_codes(groups, rows), trial.penalty)
+            return member.solve(seen, target[rows], noise)
+
+        drawn = [(trial, some_rows(MAX_SOLVED_ROWS)) for trial in trials]
+        *self.members_, self.pixel_member_ = share_out(solved, drawn)
         self.errors_ = np.array([trial.error for trial in kept])
-        self.pixel_member_ = solved(_best_for_pixels(trials))
-        stored = np.sort(random.permutation(len(target))[:MAX_SOLVED_ROWS])
+        stored = some_rows(MAX_SOLVED_ROWS)
         self.spectra_, self.targets_ = spectra[stored].astype(np.float32), target[stored]
         self.groups_ = _group_codes(groups, stored)
         return self
@@ -276,8 +328,7 @@ class SpectralEnsemble(RegressorMixin, BaseEstimator):
         given = np.arange(self.n_features_in_) if self.wavelengths is None else self.wavelengths
         return binning_matrix(np.asarray(given, float), n_bins)
 
-    def _binned(self, spectra: Floats, members: list[Member]) -> dict[int, Floats]:
-        sizes = {member.view.n_bins for member in members}
+    def _binned(self, spectra: Floats, sizes: set[int]) -> dict[int, Floats]:
         return {n_bins: np.ascontiguousarray(spectra @ self._binning(n_bins)) for n_bins in sizes}
 
     def _estimates(self, X: ArrayLike) -> Floats:
@@ -286,7 +337,7 @@ class SpectralEnsemble(RegressorMixin, BaseEstimator):
         spectra = validate_data(self, X, reset=False, dtype=float)
         estimates = np.empty((len(spectra), len(self.members_)))
         for rows in row_blocks(len(spectra)):
-            binned = self._binned(spectra[rows], self.members_)
+            binned = self._binned(spectra[rows], {member.view.n_bins for member in self.members_})
             for column, member in enumerate(self.members_):
                 estimates[rows, column] = member.predict(binned[member.view.n_bins])
         return estimates

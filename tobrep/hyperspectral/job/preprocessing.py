@@ -11,7 +11,6 @@ import re
 from typing import Any, Self
 
 import numpy as np
-from scipy.signal import detrend
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -113,6 +112,8 @@ class Detrend(_Step):
 
     def transform(self, X: Floats) -> Floats:
         "The detrended spectra."
+        from scipy.signal import detrend  # slow to import
+
         return np.asarray(detrend(self._checked(X)))
 
 # %% ../../../nbs/hyperspectral/job/preprocessing.ipynb #865c97e6

@@ -25,7 +25,6 @@ from ...io.columns import TableLike, is_identifier, name_key, numeric_columns
 from ...learn.kernel import AverageClassifier, AverageRegressor
 from ...learn.pretrained import is_pretrained
 from ...learn.selection import standard_candidates
-from ..method.colour_features import FEATURES, SKEWED
 from ..method.models import network
 
 # %% ../../../nbs/maturity/job/models.ipynb #7e67d71c
@@ -106,11 +105,15 @@ def _is_region(name: str) -> bool:
 
 
 def _is_skewed(name: str) -> bool:
+    from tobrep.maturity.method.colour_features import SKEWED  # `predict` on a table does without numba
+
     return name_key(name) in map(name_key, SKEWED)
 
 
 def default_inputs(table: TableLike) -> list[str]:
     "The measured columns; failing those, the numeric ones other than identifiers."
+    from tobrep.maturity.method.colour_features import FEATURES
+
     known = set(map(name_key, FEATURES))
     measured = [name for name in table.columns if name_key(name) in known or _is_region(name)]
     if any(_is_skewed(name) or _is_region(name) for name in measured):
@@ -126,6 +129,8 @@ def _on(inputs: Sequence[str], wanted: Callable[[str], bool], model: BaseEstimat
 
 def candidates(task: Task) -> dict[str, BaseEstimator]:
     "The paper's F6, the standard candidates, our two and the blend."
+    from tobrep.maturity.method.colour_features import SKEWED
+
     standard = standard_candidates(task)
     f6 = network("skewed", len(SKEWED), random_state=task.seed)
     if task.classes:
