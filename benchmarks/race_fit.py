@@ -1,11 +1,11 @@
 """`tobrep.fit` with its defaults, its nested score included, on long tables of classes and on spectra.
 
-**Classes.** The example table of `tobrep simulate` is repeated to 2,000 rows, each copy as new groups. Noise
-of half a standard deviation makes the rows differ, and the classes overlap about as real ones do. The peer
-searches 3 x 3 settings of an SVM on five folds of groups, on all cores: inside each of five outer folds, and
-once more on all rows. Our nested accuracy must be within two points of its own, or better. The peer is
-quicker on classes that overlap less, and we are not. It gives no probabilities, and we compare
-three to six models.
+**Classes.** The example table of `tobrep simulate` is repeated to 2,000 rows. Noise of half a standard
+deviation makes the rows differ, and the classes overlap about as real ones do. A cure's copy is a new cure,
+and a leaf's copies share one of 40 groups. The peer searches 3 x 3 settings of an SVM on five folds of
+groups, on all cores: inside each of five outer folds, and once more on all rows. Our nested accuracy must be
+within two points of its own, or better. The peer is quicker on classes that overlap less, and we are not.
+It gives no probabilities, and we compare three to six models.
 
 **Spectra.** Simulated mean spectra of a drying trial, where a sample is a group. The peer is one fit of the
 fast ridge preset in the README of nirs4all-aom, and so has no score. On new samples our RMSE must be at most
@@ -38,10 +38,9 @@ N_ROWS = 2000
 
 
 def lengthened(rows: pd.DataFrame, group: str) -> pd.DataFrame:
-    copies = (
-        rows.assign(**{group: rows[group].astype(str) + f"-{n}"}) for n in range(N_ROWS // len(rows) + 1)
-    )
-    table = pd.concat(copies, ignore_index=True)[:N_ROWS]
+    copy, original = np.divmod(np.arange(N_ROWS), len(rows))
+    table = rows.iloc[original].reset_index(drop=True)
+    table[group] = table[group] + copy.astype(str) if "time" in table else (original % 40).astype(str)
     measured = table.select_dtypes(float).columns
     table[measured] += np.random.default_rng(0).normal(0, rows[measured].std() / 2, (N_ROWS, len(measured)))
     return table

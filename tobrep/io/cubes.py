@@ -16,7 +16,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -327,6 +326,8 @@ def as_rows(block: NDArray[Any]) -> tuple[NDArray[Any], tuple[int, int]]:
     elif block.strides[2] == block.itemsize:
         rows, steps = block.transpose(1, 0, 2), (1, lines)
     else:
+        import cv2  # every command imports this module, and most read no cube
+
         rows, steps = np.stack([cv2.transpose(line.T) for line in block]), (bands, 1)
     return read_only(rows).reshape(-1, samples), steps
 
