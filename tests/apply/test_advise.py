@@ -18,7 +18,9 @@ from tobrep.learn import response_surface
 from tobrep.threshing.simulator.boards import OPENINGS_MM, SPEEDS_RPM, polygon_area, strip_stream
 from tobrep.threshing.study.data import knife_mill
 
-pytestmark = pytest.mark.filterwarnings("ignore:.* holds on average", "ignore:.* outside the model's domain")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.* holds on average", "ignore:.* outside the model's domain", "ignore:.* marked NOT FIT"
+)
 SHARES = ["large_share", "medium_share", "small_share"]
 
 
@@ -110,6 +112,24 @@ def test_nine_runs_with_fractional_and_named_levels(tmp_path):
     assert "<b>" not in (tmp_path / "advice.csv.html").read_text("utf-8")
     with pytest.raises(tobrep.InputError, match="one of the levels"):
         tobrep.predict(tmp_path / "m.model", pd.DataFrame({"gap": [0.2], "blade": ["圆刀"]}))
+
+
+L9 = np.array([(a, b, (a + b) % 3) for a, b in product(range(3), repeat=2)]) - 1.0
+
+
+def test_a_small_trial_is_judged_by_shuffling_its_results():
+    rng, surface = np.random.default_rng(0), response_surface.ResponseSurface().fit(L9, L9[:, 0])
+    effect = L9 @ [1, 0.6, 0.4]
+    assert sum(surface.p_value(L9, rng.normal(size=9)) <= 0.05 for _ in range(20)) <= 3
+    assert sum(surface.p_value(L9, effect + rng.normal(0, 0.3, 9)) <= 0.05 for _ in range(10)) >= 9
+    assert surface.p_value(L9, effect, groups=np.arange(9) // 3) is None
+
+
+def test_nine_runs_with_a_real_effect_are_not_called_unfit():
+    runs = pd.DataFrame(L9, columns=["opening", "speed", "feed"])
+    y = L9 @ [1, 0.6, 0.4] - L9[:, 0] ** 2 + np.random.default_rng(0).normal(0, 0.2, 9)
+    predictor = tobrep.fit("threshing", runs.assign(y=y), "y").predictors[0]
+    assert predictor.grade == "rough" and "The settings do matter" in predictor.verdict
 
 
 def test_the_knife_mill(public):

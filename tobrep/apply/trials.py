@@ -7,7 +7,6 @@ __all__ = ['Levels', 'MOST_LEVELS', 'SUM_TOLERANCE', 'MOST_SHARES', 'named_level
            'find_wholes', 'share_total', 'make_whole']
 
 # %% ../../nbs/apply/trials.ipynb #c4308a8d
-import re
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import TypeAlias
@@ -17,7 +16,7 @@ import pandas as pd
 
 from ..core.arrays import Floats, Labels
 from ..core.errors import InputError
-from ..io.columns import Table, categories, cell_error, listed, name_key, numbers
+from ..io.columns import Table, categories, cell_error, listed, name_key, names_a_share, numbers
 
 # %% ../../nbs/apply/trials.ipynb #47e090f3
 Levels: TypeAlias = Mapping[str, tuple[str, ...]]
@@ -88,23 +87,14 @@ def find_wholes(targets: Mapping[str, Labels]) -> dict[tuple[str, ...], float]:
     return wholes
 
 # %% ../../nbs/apply/trials.ipynb #86cab40b
-_SHARE = re.compile(r"share|fraction|proportion|[片梗末]率|占比|比例")
-_SIZE_CLASS = re.compile(r"^(large|medium|small|fines|[大中小碎长]片|[<>≤≥＜＞])")
-
-
 def share_total(name: str, unit: str, values: Labels) -> float | None:
     "1 or 100 if the target `name` is a share."
-    is_share, is_size_class = _SHARE.search(name.casefold()), _SIZE_CLASS.search(name.casefold())
-    if (
-        values.dtype.kind != "f"
-        or not (is_share or is_size_class)
-        or unit not in ("", "%")
-        or values.min() < 0
-    ):
+    if values.dtype.kind != "f" or not names_a_share(name) or unit not in ("", "%") or values.min() < 0:
         return None
     if not unit and values.max() <= 1:
         return 1.0
-    return 100.0 if (unit or is_share) and values.max() <= 100 else None
+    in_percent = unit or names_a_share(name, or_size_class=False)
+    return 100.0 if in_percent and values.max() <= 100 else None
 
 # %% ../../nbs/apply/trials.ipynb #6bcd24c4
 def make_whole(answers: pd.DataFrame, parts: Sequence[str], total: float) -> pd.DataFrame:

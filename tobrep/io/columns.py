@@ -6,8 +6,8 @@
 __all__ = ['Kind', 'Written', 'TableLike', 'SHORTEST_NM', 'LONGEST_NM', 'SECONDS_IN', 'Column', 'Table', 'name_key',
            'without_unit', 'columns_like', 'is_file_column', 'with_numbers', 'with_times', 'table_of', 'source_of',
            'listed', 'wavelengths_in', 'wavelength_columns', 'wavelengths_of', 'find_columns', 'find_column',
-           'cell_error', 'numbers', 'numeric_columns', 'categories', 'is_identifier', 'as_seconds', 'times',
-           'unit_seconds', 'seconds']
+           'cell_error', 'numbers', 'numeric_columns', 'categories', 'is_identifier', 'names_a_share', 'as_seconds',
+           'times', 'unit_seconds', 'seconds']
 
 # %% ../../nbs/io/columns.ipynb #cb974541
 import re
@@ -480,6 +480,15 @@ def is_identifier(cells: pd.Series) -> bool:
     steps = np.diff(cells.to_numpy(float, na_value=np.nan)) if cells.dtype.kind in "iuf" else np.zeros(1)
     counts = len(cells) >= 10 and bool((steps == 1).all() or (steps == -1).all())
     return counts or bool(_NAMES_A_ROW.fullmatch(plain(str(cells.name)).casefold()))
+
+# %% ../../nbs/io/columns.ipynb #1a0b5514
+_SHARE = re.compile(r"share|fraction|proportion|[片梗末]率|占比|比例")
+_SIZE_CLASS = re.compile(r"(?<![a-z])(large|medium|small|fines|fragment)|[大中小碎长]片|碎末|[<>≤≥＜＞]")
+
+
+def names_a_share(name: str, or_size_class: bool = True) -> bool:
+    "Whether `name` is that of a share. A size class alone could also be a mass or a count."
+    return bool(_SHARE.search(name.casefold()) or (or_size_class and _SIZE_CLASS.search(name.casefold())))
 
 # %% ../../nbs/io/columns.ipynb #5375dc14
 def as_seconds(spans: pd.Series) -> pd.Series:

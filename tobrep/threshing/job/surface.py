@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...core.arrays import Floats, Labels
-from ...io.columns import Table, is_identifier, name_key
+from ...io.columns import Table, is_identifier, name_key, names_a_share
 from ...learn.ridge import RidgeRegressor
 
 # %% ../../../nbs/threshing/job/surface.ipynb #4b7c2aad
@@ -47,11 +47,8 @@ class QuadraticSurface(RegressorMixin, BaseEstimator):
             self.ridge_.predict(self._terms(validate_data(self, X, dtype=np.float64, reset=False)))
         )
 
-# %% ../../../nbs/threshing/job/surface.ipynb #f2cdb4db
-_MEASURED = re.compile(
-    r"share|fraction|large|medium|small|fines|fragment|area|perimeter|roundness|strip|stem|yield|[<>≤≥＜＞]"
-    r"|[大中小碎长]片|片率|碎末|含梗|占比|比例|面积|周长|圆形?度|片数"
-)
+# %% ../../../nbs/threshing/job/surface.ipynb #12add969
+_MEASURED = re.compile(r"area|perimeter|roundness|strip|stem|yield|含梗|面积|周长|圆形?度|片数")
 _SETTING = re.compile(
     r"opening|frame|basket|speed|rpm|screen|roller|feed|flow|temp|humid|moisture|pressure|frequency"
     r"|框栏|筛网|开口|转速|打辊|流量|进料|温度|湿度|水分|含水|风速|频率|压力"
@@ -60,7 +57,7 @@ _BOOKKEEPING = re.compile(
     r"(pttype|pointtype|spacetype|cent(er|re)pt|blocks?|rep(licates?)?|(std|run)order|pattern|error|dummy"
     r"|区组|点类型|中心点|重复|空白?列|误差列?)\d*"
 )
-_PROPORTION = re.compile(r"[%％率]|pct|percent|ratio|rate|proportion")
+_PROPORTION = re.compile(r"[%％率]|pct|percent|ratio|rate")
 
 
 MOST_LEVELS = 7
@@ -79,7 +76,7 @@ def _is_planned(counts: pd.Series) -> bool:
 def is_setting(table: Table, name: str) -> bool:
     "Whether the column `name` holds a machine setting."
     key, kind = name.casefold(), table.kind(name)
-    if kind == "time" or _MEASURED.search(key) or is_identifier(table[name]):
+    if kind == "time" or names_a_share(name) or _MEASURED.search(key) or is_identifier(table[name]):
         return False
     if _BOOKKEEPING.fullmatch(name_key(name)):
         return False

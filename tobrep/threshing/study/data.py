@@ -32,6 +32,7 @@ from tobrep.io.columns import (
     is_identifier,
     listed,
     name_key,
+    names_a_share,
     numbers,
     numeric_columns,
 )
@@ -158,9 +159,7 @@ def read_trial(folder: Path, settings: ThreshingSettings, source: str, apart: bo
     return Trial(source, scale or _MARKER_BOARD_MM_PER_PX, photos, strips, batches, truth)
 
 # %% ../../../nbs/threshing/study/data.ipynb #b2258699
-_SHARE = re.compile(
-    r"share|fraction|large|medium|small|fines|fragment|%|pct|percent|[<>≤≥]|\d(-|~|–|to)\d|[大中小碎长]片|率|碎末|占比|比例"
-)
+_PERCENT_OR_RANGE = re.compile(r"%|pct|percent|率|\d(-|~|–|to)\d")
 _LARGE = re.compile(r"large|大片|(^|\W|sieve)(over|[>≥])")
 _NOT_A_SHARE = re.compile(r"d\d0|moisture|humid|水分|含水|湿度")
 _MASS_UNITS = ("g", "kg")
@@ -171,7 +170,11 @@ def _share_columns(table: Table, settings: ThreshingSettings) -> list[str]:
     if settings.shares:
         return find_columns(table, settings.shares)
     others = [name for name in numeric_columns(table) if not _NOT_A_SHARE.search(name_key(name))]
-    named = [name for name in others if _SHARE.search(name_key(name)) or table.unit(name) == "%"]
+    named = [
+        name
+        for name in others
+        if names_a_share(name) or _PERCENT_OR_RANGE.search(name_key(name)) or table.unit(name) == "%"
+    ]
     if names := named or [name for name in others if not is_identifier(table[name])]:
         return names
     raise InputError(f"{table.source} has no column of shares. Name them in the setting `shares`.")
