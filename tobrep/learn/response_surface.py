@@ -20,7 +20,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..core.arrays import Floats, Labels
 
 # %% ../../nbs/learn/response_surface.ipynb #2537e4e2
-def _log_evidence(factor: tuple[Floats, bool], left: Floats, degrees: int, variances: Floats) -> Floats:
+def _log_evidence(
+    factor: tuple[Floats, bool], left: Floats | float, degrees: int, variances: Floats
+) -> Floats:
     "`factor` is Cholesky's of A, and `left` is S, for one target or several."
     log_determinant = 2 * np.log(np.diag(factor[0])).sum() + np.log(variances).sum()
     return np.asarray(-(log_determinant + degrees * np.log(np.maximum(left, 1e-12 * degrees))) / 2)
