@@ -32,6 +32,6 @@ def test_lenet_against_numpy(bands):
 def test_units_do_not_matter_and_a_constant_band_does_no_harm():
     random = np.random.default_rng(0)
     X, y = np.c_[random.normal(size=(40, 5)), np.full(40, 0.1)], random.normal(size=40)
-    model = MLP(epochs=10, batch_size=16, random_state=0)
+    model = MLP(epochs=10, batch_size=16, scale="band", random_state=0)
     plain = model.fit(X, y).predict(X)
     assert_allclose(model.fit(1e3 * X + 1e9, y + 1e9).predict(1e3 * X + 1e9) - 1e9, plain, atol=1e-4)

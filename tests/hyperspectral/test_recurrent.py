@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import zscore
 from sklearn.metrics import mean_squared_error, r2_score
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -31,20 +32,21 @@ def stock_forward(network, spectra):
     query = torch.cat([final[-2], final[-1]], dim=1)
     weights = torch.einsum("mnf,nf->mn", states, query).softmax(dim=0)
     pooled = {"attention": torch.einsum("mn,mnf->nf", weights, states), "last": query, "mean": states.mean(0)}
-    return network.head(pooled[network.pooling])[:, 0], weights.T
+    state = pooled[network.pooling]
+    return network.head(torch.relu(network.mapping(state)) if network.mapping else state)[:, 0], weights.T
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("pooling", ["attention", "last", "mean"])
-def test_training_follows_stock_torch(pooling, device):
+@pytest.mark.parametrize(("pooling", "head"), [("attention", "linear"), ("last", "relu"), ("mean", "linear")])
+def test_training_follows_stock_torch(pooling, head, device):
     X, y = troughs(60, 70)
-    settings = {"pooling": pooling, "device": device, "random_state": 0}
+    settings = {"pooling": pooling, "head": head, "device": device, "random_state": 0}
     start = AEBiRNN(epochs=1, learning_rate=1e-30, **settings).fit(X, y)
     model = AEBiRNN(epochs=4, learning_rate=0.003, **settings).fit(X, y)
 
     network = model.network().double()
     network.load_state_dict({name: torch.tensor(array) for name, array in start.weights_.items()})
-    spectra, target = (torch.tensor((a - a.mean(axis=0)) / a.std(axis=0)) for a in (X, y))
+    spectra, target = (torch.tensor(zscore(a, axis=-1)) for a in (X, y))
     optimiser, curve = torch.optim.Adam(network.parameters(), 0.003), []
     for _ in range(4):
         optimiser.zero_grad()
@@ -104,6 +106,8 @@ def test_prediction_does_not_copy_its_input():
     ("setting", "message"),
     [
         ({"pooling": "max"}, "Unknown pooling"),
+        ({"head": "tanh"}, "Unknown head"),
+        ({"scale": "snv"}, "Unknown scale"),
         ({"hidden_size": 0}, "hidden_size"),
         ({"epochs": 0}, "epochs"),
         ({"device": "cuda:99"}, "cannot be used"),

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tobrep.core.errors import InputError
 from tobrep.core.parallel import workers
 from tobrep.core.settings import load_settings
-from tobrep.evaluate.scores import r_squared
+from tobrep.evaluate.scores import r_squared, rmse
 from tobrep.hyperspectral.method.cars import CARS
 from tobrep.hyperspectral.method.pls import TunedPLS
 from tobrep.hyperspectral.method.uve_pca import UVE, PCALoadings
@@ -68,6 +68,18 @@ def test_a_set_counts_only_if_a_model_beats_the_mean(spectra):
     pooled = trials.gain_evidence(studies, settings, "tuned PLS", "PLSR")
     assert pooled.values.tolist() == [studies["easy"].gain("tuned PLS", "PLSR").value]
     assert trials.gain_evidence({"noise": studies["noise"]}, settings, "tuned PLS", "PLSR") is None
+
+
+def test_an_interrupted_study_trains_only_what_is_missing(spectra, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOBREP_CACHE_DIR", str(tmp_path))
+    folds, chosen = models.held_out_folds(spectra, SETTINGS), {"PLSR": MODELS["PLSR"]}
+    finished = folds.run(chosen, folds.seeds[:2]).scores("PLSR", rmse)
+    fit, trained = models.SpectralModel.fit, []
+    monkeypatch.setattr(
+        models.SpectralModel, "fit", lambda *rows, **more: trained.append(1) or fit(*rows, **more)
+    )
+    assert_array_equal(folds.run(chosen, folds.seeds).scores("PLSR", rmse)[:2], finished)
+    assert len(trained) == 1
 
 
 def as_table(spectra):

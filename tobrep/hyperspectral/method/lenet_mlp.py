@@ -27,7 +27,7 @@ class MLP(NetworkRegressor):
         learning_rate: float = 1e-3,
         epochs: int = 2000,
         batch_size: int = 64,
-        scale: bool | str = "band",
+        scale: bool | str = "spectrum, band",
         device: str | None = None,
         random_state: int | None = None,
     ) -> None:
@@ -64,7 +64,7 @@ class LeNet(NetworkRegressor):
         learning_rate: float = 1e-3,
         epochs: int = 3000,
         batch_size: int = 128,
-        scale: bool | str = "band",
+        scale: bool | str = "spectrum",
         device: str | None = None,
         random_state: int | None = None,
     ) -> None:
