@@ -12,7 +12,7 @@ __all__ = ['Kind', 'Written', 'TableLike', 'SHORTEST_NM', 'LONGEST_NM', 'SECONDS
 # %% ../../nbs/io/columns.ipynb #cb974541
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import lru_cache
@@ -59,12 +59,17 @@ class Column:
     unclear: str = ""  # why its times cannot be read, which matters only if they are needed
 
 
-def _as_floats(table: "Table", chosen: pd.DataFrame) -> Floats:
+def _floats(cells: pd.Series, decimal: str | None) -> Floats:
+    if cells.dtype.kind in "biuf":
+        values = cells.to_numpy(float, na_value=np.nan)
+    else:  # text that was not expected to hold numbers, such as 0850
+        values, _ = read_numbers(cells, decimal)
+    return np.where(np.isinf(values), np.nan, values)
+
+
+def _matrix(chosen: pd.DataFrame, floats: Callable[[str], Floats]) -> Floats:
     for name in {name for name, dtype in chosen.dtypes.items() if dtype.kind not in "biuf"}:
-        if table.kind(name) == "number":
-            chosen[name] = table.values(name)
-        else:  # text that was not expected to hold numbers, such as 0850
-            chosen[name], _ = read_numbers(table[name], table.about[name].decimal)
+        chosen[name] = floats(name)
     values = np.array(chosen.to_numpy(float, na_value=np.nan), order="C")
     values[np.isinf(values)] = np.nan
     return values
@@ -106,11 +111,12 @@ class Table:
 
     def floats(self, name: str) -> Floats:
         "A column's numbers, with NaN for every cell that holds none."
-        return self.matrix([name])[:, 0]
+        cells = self.values(name) if self.kind(name) == "number" else self[name]
+        return _floats(cells, self.about[name].decimal)
 
     def matrix(self, names: Sequence[str]) -> Floats:
         "The `floats` of several columns, as rows × columns."
-        return _as_floats(self, self.frame[list(names)])
+        return _matrix(self.frame[list(names)], self.floats)
 
     def unread(self, name: str) -> Mask:
         "Which cells hold something that is neither a number nor a gap."

@@ -12,13 +12,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone
 from functools import partial
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Labels
 from .cells import SAMPLED_CELLS, per_distinct, plain
 
 # %% ../../nbs/io/dates.ipynb #ed746f06
@@ -59,7 +59,8 @@ def _respelled(text: str) -> str:
 
 def _cut(text: str) -> tuple[str, str]:
     "The date and the clock time in a respelled `text`. Either may be empty."
-    end = text.rfind(" ", 0, text.index(":")) + 1 if ":" in text else len(text)
+    colon = text.find(":")
+    end = len(text) if colon < 0 else text.rfind(" ", 0, colon) + 1
     return text[:end], text[end:]
 
 # %% ../../nbs/io/dates.ipynb #9e08b617
@@ -170,11 +171,11 @@ def _runs_through_midnight(days: Floats, seconds: Floats) -> bool:
     return len(within_days) > 0 and bool((steps[~same_day] <= 2 * np.quantile(within_days, 0.9)).any())
 
 
-def _readings(dates: pd.Series, seconds: Floats, orders: Sequence[str]) -> dict[str, Floats]:
+def _readings(dates: Labels, seconds: Floats, orders: Sequence[str]) -> dict[str, Floats]:
     "The days from 1970 of `dates`, in each of the `orders` that they could have."
     codes, distinct = pd.factorize(dates)
     days = {order: np.array([_day(text, order) for text in distinct])[codes] for order in orders}
-    has_points = distinct.str.fullmatch(r"\d+\. ?\d+\. ?\d{4}\W*|\D*").all()
+    has_points = all(re.fullmatch(r"\d+\. ?\d+\. ?\d{4}\W*|\D*", text) for text in distinct)
     tests: list[Callable[[str], float]] = [
         lambda order: np.isfinite(days[order]).sum(),
         lambda order: _runs_through_midnight(days[order], seconds),
@@ -196,9 +197,9 @@ class Moments(NamedTuple):
 
 def _read_parts(cells: pd.Series, order: str) -> Moments:
     texts = _respelled("\0".join(cells.to_numpy(object, na_value="").tolist())).split("\0")
-    dates, clocks = np.array(list(map(_cut, texts)), object).T
+    dates, clocks = np.fromiter(chain.from_iterable(map(_cut, texts)), object).reshape(-1, 2).T
     seconds, offsets = per_distinct(lambda text: _clock(text or "0:00"), clocks).T
-    readings = _readings(pd.Series(dates), seconds, [order] if order else _ORDERS)
+    readings = _readings(dates, seconds, [order] if order else _ORDERS)
     days = np.array(list(readings.values()))
     moments = pd.Series(np.datetime64("1970", "us") + _durations(days[0] * DAY + seconds), cells.index)
     if (differ := ~np.isclose(days, days[0], rtol=0, equal_nan=True).all(axis=0)).any():
