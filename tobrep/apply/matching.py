@@ -76,11 +76,11 @@ def _check_direction(spectra: Floats, training_mean: Floats, source: str) -> Non
 
 def check_unit(table: Table, column: str, values: Floats, low: float, high: float) -> None:
     "Refuse a column of fractions where the model saw percentages from `low` to `high`, and the reverse."
-    values = values[~np.isnan(values)]
-    some_are_near = ((values > low / 3) & (values < high * 3)).any()
-    if not len(values) or low <= 0 or some_are_near:
+    # The first row settles it for most long logs.
+    some_are_near = any(((rows > low / 3) & (rows < high * 3)).any() for rows in (values[:1], values))
+    if some_are_near or low <= 0 or np.isnan(values).all():
         return
-    level = float(np.median(values))
+    level = float(np.nanmedian(values))
     converted = level / 100 if high <= 1 else level * 100
     fits_once_converted = low / 2 <= converted <= high * 2
     if high <= 100 and fits_once_converted:
