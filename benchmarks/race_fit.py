@@ -5,11 +5,14 @@ deviation makes the rows differ, and the classes overlap about as real ones do. 
 and a leaf's copies share one of 40 groups. The peer searches 3 x 3 settings of an SVM on five folds of
 groups, on all cores: inside each of five outer folds, and once more on all rows. Our nested accuracy must be
 within two points of its own, or better. The peer is quicker on classes that overlap less, and we are not.
-It gives no probabilities, and we compare three to six models.
+It gives no probabilities, and we compare three to six models. Most of our time goes to the kernel models'
+decompositions. For curing, the paper's two ELMs alone take about a quarter of the peer's time.
 
 **Spectra.** Simulated mean spectra of a drying trial, where a sample is a group. The peer is one fit of the
 fast ridge preset in the README of nirs4all-aom, and so has no score. On new samples our RMSE must be at most
-5 % above its own. It is under the AGPL, and so in no extra. These races run only where it can be imported:
+5 % above its own. Our gain is least on a
+few hundred rows of few bands, where our tuning has its full size and the peer is still quick.
+The peer is under the AGPL, and so in no extra. These races run only where it can be imported:
 
     pip install --no-deps --target peers nirs4all-aom pybaselines
     PYTHONPATH=peers python benchmarks/run.py fit

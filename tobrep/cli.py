@@ -110,7 +110,7 @@ def _plain_messages() -> Iterator[None]:
 
 def _call(name: str, arguments: dict[str, Any]) -> Any:
     "Call a function of the library."
-    # Imported modules stay to the end. Searching them for garbage, now and at exit, is a quarter of a start.
+    # Imported modules stay to the end. Searching them for garbage would slow every start.
     gc.disable()
     function = getattr(tobrep, name)
     gc.freeze()
