@@ -200,3 +200,22 @@ def test_no_output_replaces_an_input(batches, tobrep_cli, line):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     tobrep_cli(line, status=1)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("blank", ["", "--"])
+@pytest.mark.parametrize("target", ["moisture", "verdict"])
+def test_rows_without_a_lab_result_are_left_out_and_named(batches, tmp_path, target, blank):
+    table = batches(2)
+    table["verdict"] = np.where(table["moisture"] > 12, "wet", "dry")
+    table.drop([3, 7]).to_csv(tmp_path / "clean.csv", index=False)
+    table[target] = table[target].astype(object).mask(table.index.isin([3, 7]), blank)
+    table.to_csv(tmp_path / "lab.csv", index=False)
+    model, clean = (ridge(tmp_path / name, target, inputs="drum,feed") for name in ("lab.csv", "clean.csv"))
+    assert f"Left out, with no value of {target}: 2 rows of lab.csv (5, 9)." in model.notes
+    assert_frame_equal(model.predict(batches(1)), clean.predict(batches(1)))
+
+
+def test_too_few_lab_results_are_refused_by_their_empty_cells(batches):
+    table = batches(2)
+    with pytest.raises(InputError, match="row 9, column 'moisture'"):
+        ridge(table.assign(moisture=table["moisture"].where(table.index < 9)))

@@ -108,3 +108,12 @@ def test_real_and_simulated_instruments(public):
     public("two-instruments")
     errors = score_updates()
     assert (errors[["update", "update, paired"]].max(axis=1) < 0.9 * errors["PLS, bias corrected"]).all()
+
+
+def test_a_few_easy_samples_do_not_raise_the_promise(batches):
+    old = tobrep.fit("redrying", batches(20, rows=3, offset=0.5), "moisture", group="batch", model="ridge")
+    easy = batches(10, rows=1, seed=1)  # without the offsets that limit the model
+    [before], [after] = old.predictors, tobrep.update(old, easy).predictors
+    assert after.scores["tobrep update"]["RMSE"] < before.expected["RMSE"] / 2
+    assert after.expected == before.expected
+    assert after.grade == before.grade == "rough"

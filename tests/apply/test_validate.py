@@ -125,3 +125,12 @@ def test_a_log_is_scored_once_on_each_lab_value():
     rare, held = (model.validate(log.assign(moisture=y)[600:]).iloc[0] for y in (sampled, sampled.ffill()))
     assert 25 <= rare["n"] == held["n"] <= 30
     assert rare["rmse"] < 0.05
+
+
+def test_class_folders_serve_a_target_of_any_name(batches):
+    old, new = (batches(seed=seed) for seed in (0, 1))
+    old["等级"], classes = (np.where(table.pop("moisture") > 12, "湿", "干") for table in (old, new))
+    model = tobrep.fit("redrying", old, "等级", model="ridge")
+    assert model.validate(new.assign(label=classes)).equals(model.validate(new.assign(等级=classes)))
+    with pytest.raises(tobrep.InputError, match="needs the true 等级"):
+        model.validate(new.assign(label="Monday"))

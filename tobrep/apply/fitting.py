@@ -20,8 +20,8 @@ from .log_fitting import fit_log
 from .logs import is_lab_table, with_lab_values
 from .model import Model
 from .photo_features import are_unused, options_for_fit, without_pretrained
-from .problems import Data, in_reflectance, problems, read_data
-from .roles import assign_roles, named_columns
+from .problems import Data, in_reflectance, problems, read_data, row_names
+from .roles import Roles, assign_roles, named_columns
 from tobrep.apply.sources import (
     Location,
     check_outputs,
@@ -105,7 +105,19 @@ def training_table(
         return as_spectra(rows, replace(options, mode="reflectance", unit="nm"))
     return rows
 
-# %% ../../nbs/apply/fitting.ipynb #9558c58e
+# %% ../../nbs/apply/fitting.ipynb #aebaa3c5
+def _labelled_rows(paper: Paper[Any], table: Table, roles: Roles) -> tuple[Table, Roles]:
+    "The rows that have every target, and `roles` with a note on the others."
+    filled = pd.DataFrame({name: table[name].notna().to_numpy() for name in roles.targets})
+    kept = filled.all(axis=1).to_numpy()
+    if kept.all() or kept.sum() < paper.fewest_rows:
+        return table, roles
+    lacking = " or ".join(filled.columns[~filled.all()])
+    names = listed(row_names(table)[~kept].tolist())
+    note = f"Left out, with no value of {lacking}: {(~kept).sum():,} rows of {table.source} ({names})."
+    return table.take(kept), replace(roles, notes=(*roles.notes, note))
+
+# %% ../../nbs/apply/fitting.ipynb #6e270229
 def _with_levels_and_shares(model: Model, data: Data) -> Model:
     "`model` with the levels of its settings, and with the limits of the targets that are shares."
     wholes = find_wholes(data.targets)
@@ -195,6 +207,7 @@ def fit(
         elif delay:
             raise InputError("--delay applies to a log of process variables, and these rows are spectra.")
         else:
+            table, roles = _labelled_rows(method, table, roles)
             read = in_reflectance(read_data(method, table, roles, trusted), table, chosen)
             fitted, comparisons = _fit_table(paper, read, model, seed)
     if model is None and (left_out := method.only_on_request(fitted.predictors[0].task)):

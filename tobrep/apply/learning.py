@@ -74,6 +74,12 @@ def with_unit(value: float, unit: str, digits: int = 3) -> str:
     return f"{np.format_float_positional(value, digits, fractional=False, trim='-')} {unit}".strip()
 
 
+def _leads(comparison: Comparison, baselines: Sequence[str]) -> bool:
+    "Whether the table shows the model ahead of all these baselines, however unclearly."
+    own_loss = losses(comparison.truth, comparison.nested).mean()
+    return all(own_loss < losses(comparison.truth, comparison.baselines[name]).mean() for name in baselines)
+
+
 def _first_sentence(problem: Problem, comparison: Comparison, unbeaten: Sequence[str]) -> str:
     task, unit, truth, predicted = problem.task, problem.unit, comparison.truth, comparison.nested
     if task.classes:
@@ -88,7 +94,8 @@ def _first_sentence(problem: Problem, comparison: Comparison, unbeaten: Sequence
             f"for values from {with_unit(problem.y.min(), '', 4)} to {with_unit(problem.y.max(), unit, 4)}"
         )
     if unbeaten:
-        claim += f"; that is no better than the {' or the '.join(unbeaten)}"
+        verb = "may be" if _leads(comparison, unbeaten) else "is"
+        claim += f"; that {verb} no better than the {' or the '.join(unbeaten)}"
     return f"{OPENINGS[_grade(comparison, unbeaten)]}: {claim}."
 
 # %% ../../nbs/apply/learning.ipynb #bd0034d8
@@ -106,9 +113,7 @@ def _about_lead(
             )
             return [], [note] if unbeaten else []
         unbeaten = list(comparison.baselines)
-    own_loss = losses(comparison.truth, comparison.nested).mean()
-    rivals = [losses(comparison.truth, comparison.baselines[name]).mean() for name in unbeaten]
-    if rivals and own_loss < min(rivals):
+    if unbeaten and _leads(comparison, unbeaten):
         return unbeaten, [
             "Its lead in the table is too small or too uneven to rely on. More rows may settle it."
         ]

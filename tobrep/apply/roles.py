@@ -139,7 +139,7 @@ def _default_inputs(
         raise InputError(" ".join([f"{table.source} has no column to learn from.", *notes, "See --inputs."]))
     known = dropped.union(inputs)
     if unused := [name for name in rest.columns if name not in known]:
-        notes.append(f"Not used: {listed(unused)}.")
+        notes.append(f"Not used: {listed(unused)} (see --inputs).")
     return inputs, identifiers, notes
 
 # %% ../../nbs/apply/roles.ipynb #8f6e25be

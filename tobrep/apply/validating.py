@@ -27,6 +27,7 @@ from .predicting import Answered, answer_inputs
 from .sources import Location, check_outputs, paths_of
 from ..core.arrays import Floats, Labels, Mask
 from ..core.errors import InputError
+from ..core.paper import Task
 from ..core.parallel import workers
 from ..core.progress import shows_progress
 from ..evaluate.scores import accuracy, balanced_accuracy, r_squared, rmse
@@ -211,13 +212,22 @@ def _check_values(table: Table, column: str, predictor: Predictor, values: Float
         )
 
 # %% ../../nbs/apply/validating.ipynb #f3f810b9
+def _truth_column(table: Table, task: Task) -> str:
+    "The target's column, or else `label` if it holds the model's classes, as it does for class folders."
+    if task.classes and "label" in table.columns and not column_of(table, task.target):
+        found = {name_key(str(name)) for name in table["label"].dropna().unique()}
+        if found.intersection(map(name_key, task.classes)):
+            return "label"
+    try:
+        return find_column(table, task.target)
+    except InputError as error:
+        raise InputError(f"{error}\nThis needs the true {task.target}, there or in --labels.") from None
+
+
 def measured_values(model: Model, table: Table, predictor: Predictor, predicted: pd.Series) -> pd.Series:
     "The true value for each row of `table`, or a gap. `predicted` shows which unit to expect."
     task = predictor.task
-    try:
-        column = find_column(table, task.target)
-    except InputError as error:
-        raise InputError(f"{error}\nThis needs the true {task.target}, there or in --labels.") from None
+    column = _truth_column(table, task)
     if task.classes:
         filled = np.flatnonzero(table[column].notna())
         spelling = {name_key(name): name for name in task.classes}

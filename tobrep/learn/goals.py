@@ -40,7 +40,8 @@ class Goal:
         except ValueError:
             number = np.nan
         if not np.isfinite(number):
-            raise InputError(f"The goal {self} needs a plain number, in the column's own unit.")
+            others = " Or write max or min." if self.sign == "=" else ""
+            raise InputError(f"The goal {self} needs a plain number, in the column's own unit.{others}")
         return number
 
 

@@ -57,6 +57,10 @@ _BOOKKEEPING = re.compile(
     r"(pttype|pointtype|spacetype|cent(er|re)pt|blocks?|rep(licates?)?|(std|run)order|pattern|error|dummy"
     r"|区组|点类型|中心点|重复|空白?列|误差列?)\d*"
 )
+_PERSON = re.compile(
+    r"(operator|technician|analyst|inspector|tester)(name)?|(recorded|tested|checked)by"
+    r"|(操作|记录|试验|实验|化验|检验|检测|取样|负责|审核|复核)(人员?|员|工|者)|班长"
+)
 _PROPORTION = re.compile(r"[%％率]|pct|percent|ratio|rate")
 
 
@@ -78,7 +82,7 @@ def is_setting(table: Table, name: str) -> bool:
     key, kind = name.casefold(), table.kind(name)
     if kind == "time" or names_a_share(name) or _MEASURED.search(key) or is_identifier(table[name]):
         return False
-    if _BOOKKEEPING.fullmatch(name_key(name)):
+    if _BOOKKEEPING.fullmatch(name_key(name)) or _PERSON.fullmatch(name_key(name)):
         return False
     if kind == "number" and _SETTING.search(key):
         return True
