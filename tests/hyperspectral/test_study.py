@@ -124,7 +124,7 @@ def test_the_public_leaves(public):
     chosen = {
         name: models.model_for(models.Reading(name, "band"), SETTINGS) for name in ("tuned PLS", "PLSR")
     }
-    sets = {"leaves": models.held_out_folds(leaves, SETTINGS.but(folds=8, training_rows=178))}
+    sets = {"leaves": models.held_out_folds(leaves, SETTINGS.but(folds=8))}
     studies = trials.run_studies(sets, SETTINGS.but(trial_bands=512), chosen | {"mean": MODELS["mean"]})
     tuned, fixed, mean = trials.set_errors(studies).loc["leaves"]
     assert tuned < fixed < mean

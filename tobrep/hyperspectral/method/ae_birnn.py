@@ -127,7 +127,7 @@ _SMALL_ROW = 2**11  # with no more states in a row, a batch is too little work t
 
 
 class AEBiRNN(NetworkRegressor):
-    "Wei's attention-enhanced bidirectional GRU; `pooling='last'` gives the plain BiRNN."
+    "Wei's bidirectional GRU with embedded attention; `pooling='last'` gives the plain BiRNN."
 
     def __init__(
         self,

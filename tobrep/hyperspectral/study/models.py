@@ -154,16 +154,20 @@ def shortened(settings: HyperspectralSettings, factor: int) -> HyperspectralSett
     )
 
 # %% ../../../nbs/hyperspectral/study/models.ipynb #64583e9b
-def _paper_split(share: float, n_fresh: int, n_rows: int, seed: int) -> Split:
+def _paper_split(share: float, n_fresh: int, most_rows: int | None, n_rows: int, seed: int) -> Split:
     n_images = n_rows - n_fresh
     train, validation = train_test_split(np.arange(n_images), test_size=share, random_state=seed)
-    return Split(np.sort(train), np.append(np.sort(validation), np.arange(n_images, n_rows)))
+    return Split(np.sort(train[:most_rows]), np.append(np.sort(validation), np.arange(n_images, n_rows)))
 
 
-def _fold(samples: Labels, n_folds: int, most_rows: int, n_rows: int, seed: int) -> Split:
+def _fold(samples: Labels, n_folds: int, most_rows: int | None, n_rows: int, seed: int) -> Split:
     number = seed % SEEDS_PER_RUN % n_folds
     train, test = group_folds(samples, n_folds, seed - number)[number]
     return Split(np.sort(np.random.default_rng(seed).permutation(train)[:most_rows]), test)
+
+
+def _most_rows(settings: HyperspectralSettings) -> int | None:
+    return settings.training_rows if settings.data == "public" else None
 
 # %% ../../../nbs/hyperspectral/study/models.ipynb #014cadb7
 @dataclass(frozen=True)
@@ -212,21 +216,21 @@ def _always(spectra: Spectra, seed: int) -> Spectra:
 # %% ../../../nbs/hyperspectral/study/models.ipynb #018597d2
 def simulated_trials(settings: HyperspectralSettings, cubes: bool = False) -> Trials:
     "Independent drying trials."
-    split = partial(_paper_split, settings.validation_share, settings.test_images)
+    split = partial(_paper_split, settings.validation_share, settings.test_images, None)
     seeds = settings.repeat_seeds(settings.full_trials if cubes else settings.trials)
     return Trials(partial(simulated_trial, settings, cubes), split, seeds, settings.test_images)
 
 
 def one_random_split(spectra: Spectra, settings: HyperspectralSettings) -> Trials:
     "The paper's protocol on real `spectra`."
-    split = partial(_paper_split, settings.validation_share, 0)
+    split = partial(_paper_split, settings.validation_share, 0, _most_rows(settings))
     return Trials(partial(_always, spectra), split, settings.repeat_seeds(1))
 
 
 def held_out_folds(spectra: Spectra, settings: HyperspectralSettings) -> Trials:
     "Folds of real `spectra`, whose main runs test every sample once."
     n_folds = int(np.clip(settings.folds, 2, len(set(spectra.samples))))
-    split = partial(_fold, spectra.samples, n_folds, settings.training_rows)
+    split = partial(_fold, spectra.samples, n_folds, _most_rows(settings))
     return Trials(partial(_always, spectra), split, settings.repeat_seeds(n_folds))
 
 
