@@ -10,9 +10,9 @@ decompositions. For curing, the paper's two ELMs alone take about a quarter of t
 
 **Spectra.** Simulated mean spectra of a drying trial, where a sample is a group. The peer is one fit of the
 fast ridge preset in the README of nirs4all-aom, and so has no score. On new samples our RMSE must be at most
-5 % above its own. Our gain is least on a
-few hundred rows of few bands, where our tuning has its full size and the peer is still quick.
-The peer is under the AGPL, and so in no extra. These races run only where it can be imported:
+5 % above its own. Our gain is least on a few hundred rows of few bands, where our tuning has its full size
+and the peer is still quick. The peer is under the AGPL, and so in no extra. These races run only where it
+can be imported:
 
     pip install --no-deps --target peers nirs4all-aom pybaselines
     PYTHONPATH=peers python benchmarks/run.py fit
