@@ -12,7 +12,6 @@ __all__ = ['GAMMA', 'COARSE_BINS', 'FINE_BINS', 'FINEST_BINS', 'FEWEST_BANDS_WIT
 from copy import copy
 from functools import cache, partial
 from itertools import product
-from math import factorial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -30,13 +29,9 @@ from ...learn.ridge import leading_eigenpairs, principal_basis, residual_path, r
 # %% ../../../nbs/hyperspectral/job/ensemble.ipynb #7aad0917
 @cache
 def _derivative_matrix(n_bins: int, derivative: int) -> Floats:
-    "Savitzky-Golay: the derivative of a parabola through five bins. `scipy.signal` is slow to import."
-    places = np.arange(n_bins)[:, None]
-    windows = np.clip(places - 2, 0, n_bins - 5) + np.arange(5)
-    to_coefficients = np.linalg.pinv((windows - places)[:, :, None] ** np.arange(3))
-    matrix = np.zeros((n_bins, n_bins))
-    matrix[windows, places] = factorial(derivative) * to_coefficients[:, derivative]
-    return matrix
+    from scipy.signal import savgol_filter  # slow to import, so a fitted view keeps the matrix
+
+    return np.asarray(savgol_filter(np.eye(n_bins), 5, 2, derivative))
 
 
 class View(BaseEstimator):
@@ -68,11 +63,16 @@ class View(BaseEstimator):
         "The spectra in this view. Single precision stays single."
         return np.asarray((self._preprocess(binned) - self.mean_.astype(binned.dtype)) / self.scale_)
 
+    def _differentiator(self, n_bins: int) -> Floats:
+        if not hasattr(self, "derivative_matrix_"):
+            self.derivative_matrix_ = _derivative_matrix(n_bins, self.derivative)
+        return self.derivative_matrix_
+
     def _preprocess(self, X: Floats) -> Floats:
         if self.logarithm:
             X = soft_logarithm(X, self.zero_, self.knee_)
         if self.derivative:
-            X = X @ _derivative_matrix(X.shape[1], self.derivative).astype(X.dtype)
+            X = X @ self._differentiator(X.shape[1]).astype(X.dtype)
         if self.snv:
             X = X - X.mean(axis=1, keepdims=True)
             spread = np.sqrt(np.einsum("ij,ij->i", X, X) / X.shape[1])
