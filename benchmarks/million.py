@@ -71,4 +71,4 @@ with TemporaryDirectory() as workspace:
     rows = [row(name, command, Path("release").resolve()) for name, command in COMMANDS.items()]
     run(AGREE)
     print(*rows, sep="\n")
-    renew("Against the peers", "million", rows)
+    renew("Against the peers", "[million](million.py)", rows)
