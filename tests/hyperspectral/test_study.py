@@ -7,16 +7,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tobrep.core.errors import InputError
 from tobrep.core.parallel import workers
-from tobrep.core.settings import load_settings
+from tobrep.core.settings import bundled, load_settings
 from tobrep.evaluate.scores import r_squared, rmse
+from tobrep.hyperspectral import MLP, AEBiRNN, LeNet
 from tobrep.hyperspectral.method.cars import CARS
 from tobrep.hyperspectral.method.pls import TunedPLS
 from tobrep.hyperspectral.method.uve_pca import UVE, PCALoadings
 from tobrep.hyperspectral.simulator.laboratory import Camera, drying_trial, line_trial, write_scenes
-from tobrep.hyperspectral.study import audit, line, models, trials
+from tobrep.hyperspectral.study import audit, line, models, readings, trials
 from tobrep.hyperspectral.study.data import load, read_leaves
 from tobrep.replication.claims import read_published
 
+COMMITTED = bundled("reports/synthetic/hyperspectral")
 SMALL = {"bands": 16, "cube_size": 12, "hidden_size": 8, "epochs": 20, "learning_rate": 0.02}
 SETTINGS = load_settings("hyperspectral", overrides=SMALL).but(lenet_epochs=20, mlp_epochs=20)
 READINGS = {name: models.Reading(name, "spectrum, band") for name in models.regressors(SETTINGS)}
@@ -137,3 +139,29 @@ def test_the_published_gains_are_those_of_the_published_tables():
     assert published["claims"]["2a"].published == pytest.approx(saved, abs=0.05)
     spreads = audit.implied_spreads(published["values"]["models"])["implied SD"]
     assert_allclose(spreads[["RF", "MLP"]], [2.831 / 0.2597**0.5, 1.765 / 0.0841**0.5])
+
+
+def committed_readings():
+    columns = list(models.Reading._fields)
+    return readings.best_readings(
+        pd.read_csv(COMMITTED / "table-readings.csv", index_col=columns, keep_default_na=False)
+    )
+
+
+def test_the_defaults_are_the_best_readings():
+    best = committed_readings()
+    assert best["AE-BiRNN"] == ("AE-BiRNN", AEBiRNN().scale, AEBiRNN().head)
+    assert (best["LeNet"].scaling, best["MLP"].scaling) == (LeNet().scale, MLP().scale)
+
+
+def test_committed_trials_can_be_recomputed():
+    settings, best = load_settings("hyperspectral", "full"), committed_readings()
+    committed = pd.read_csv(COMMITTED / "table-studies.csv", index_col="seed").iloc[[0, -1]]
+    chosen = {name: models.model_for(best[name], settings) for name in ("PLSR", "tuned PLS", "RF")}
+    again = replace(models.simulated_trials(settings), seeds=committed.index.tolist())
+    with workers(jobs=1):
+        rows = trials.trial_rows(trials.run_studies({"again": again}, settings, chosen)["again"], settings)
+    forest = rows.filter(like="RF").columns  # its splits can flip on a tie
+    exact = rows.drop(columns=forest)
+    assert_allclose(exact, committed[exact.columns], rtol=1e-3)
+    assert_allclose(rows[forest], committed[forest], rtol=0.03)
