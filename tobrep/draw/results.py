@@ -77,7 +77,7 @@ _BAND: dict[str, Any] = {"color": GREY, "alpha": 0.2, "linewidth": 0}
 
 
 def _draw_panel(axis: Axes, panel: Panel, lines_per_claim: float) -> None:
-    beside, ends = axis.get_yaxis_transform(), [panel.margin]
+    beside, ends = axis.get_yaxis_transform(), [1.5 * panel.margin]
     for number, (claim, bars) in enumerate(panel.claims.items()):
         top = number * lines_per_claim
         axis.text(0, top + 0.95, claim, transform=beside, fontsize=10.5)
