@@ -390,7 +390,7 @@ def test_wood_beside_or_under_a_leaf_fails_the_cube(tmp_path, columns):
     wood = 0.7 - 0.25 * np.exp(-(((NM - 1480) / 90) ** 2))
     stage = np.where(np.arange(40)[:, None] < columns, wood, 0.04)
     cube = write(tmp_path / "x.hdr", scene(stage=stage, mask=disc(40, 8), noise=0.002))
-    with pytest.raises(InputError, match="wood or cardboard"):
+    with pytest.raises(InputError, match="wood, cardboard"):
         tobrep.measure("hyperspectral", cube)
 
 

@@ -50,7 +50,9 @@ def right_edge(element):
 def check_any_page(phone):
     assert phone.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     assert phone.evaluate("[...document.images].every(i => i.naturalWidth > 0 && i.src.startsWith('data:'))")
-    assert re.findall(r"\d[eE][-+]\d", phone.inner_text("body")) == []
+    # The table of settings quotes each value exactly, as a user would type it.
+    results = re.sub(r"(?s)Table S\d+: settings\..*?Every claim", "", phone.inner_text("body"))
+    assert re.findall(r"\d[eE][-+]\d", results) == []
     assert (
         phone.evaluate("""[...document.querySelectorAll('a[href^="#"]')]
         .map(a => decodeURI(a.hash.slice(1))).filter(id => !document.getElementById(id))""")
