@@ -62,7 +62,6 @@ class HyperspectralSettings(Settings):
     trial_bands: int
     speed_up: int
     test_images: int
-    schedule_trials: int
     variation_levels: list[float]
     sensitivity_trials: int
     pooled_sets: list[str]

@@ -14,14 +14,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...evaluate.intervals import Estimate, Evidence, in_digits, over_groups, over_studies
+from ...evaluate.intervals import Estimate, in_digits, over_groups
 from ...evaluate.loop import Results
-from ...evaluate.scores import correlation, log_rmse, r_squared, rmse
+from ...evaluate.scores import correlation, r_squared, rmse
 from ..method.cars import BandSelector
 from ..paper import HyperspectralSettings
 from .data import Spectra
 from tobrep.hyperspectral.study.models import (
-    AE,
     PLAIN,
     SpectralModel,
     as_one_run,
@@ -33,10 +32,9 @@ from ...learn.training import NetworkRegressor
 # %% ../../../nbs/hyperspectral/study/experiments.ipynb #f38a9a46
 @dataclass(frozen=True)
 class Comparison:
-    "Every model after one training, by protocol, and the percentage of the RMSE that attention saves."
+    "Every model after one training, by protocol."
 
     results: dict[str, Results]
-    saved_by_attention: Evidence
 
     def fitted(self, name: str) -> Any:
         "The trained `SpectralModel` called `name`."
@@ -60,14 +58,9 @@ def compare_models(
     "Train `models` on the paper's random split."
     simulated = settings.data == "synthetic"
     trials = simulated_trials(settings, cubes=True) if simulated else one_random_split(spectra, settings)
-    first, *further = trials.seeds
-    runs = [trials.run(models, [first])]
-    if further:
-        runs.append(trials.run({name: models[name] for name in (AE, PLAIN)}, further))
-    gains = np.concatenate([trials.unseen(results).gains(AE, PLAIN, log_rmse) for results in runs])
-    return Comparison(
-        trials.by_protocol(as_one_run(runs[0], trials.spectra_for(first).samples)), over_studies(gains)
-    )
+    first = trials.seeds[0]
+    results = as_one_run(trials.run(models, [first]), trials.spectra_for(first).samples)
+    return Comparison(trials.by_protocol(results))
 
 # %% ../../../nbs/hyperspectral/study/experiments.ipynb #92941bf4
 def scores_table(results: Results, models: Iterable[str] | None = None) -> pd.DataFrame:

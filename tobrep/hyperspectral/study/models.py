@@ -217,7 +217,7 @@ def _always(spectra: Spectra, seed: int) -> Spectra:
 def simulated_trials(settings: HyperspectralSettings, cubes: bool = False) -> Trials:
     "Independent drying trials."
     split = partial(_paper_split, settings.validation_share, settings.test_images, None)
-    seeds = settings.repeat_seeds(settings.full_trials if cubes else settings.trials)
+    seeds = settings.repeat_seeds(settings.trials)
     return Trials(partial(simulated_trial, settings, cubes), split, seeds, settings.test_images)
 
 

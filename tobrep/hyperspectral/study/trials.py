@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Finding', 'sources', 'Study', 'run_studies', 'gain_evidence', 'attention_evidence', 'in_words', 'trial_rows',
-           'set_errors', 'set_gains', 'rank_among', 'by_variation', 'sensitivity_table', 'reductions_table']
+           'set_errors', 'set_gains', 'rank_among', 'by_variation', 'sensitivity_table']
 
 # %% ../../../nbs/hyperspectral/study/trials.ipynb #968dc624
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +23,6 @@ from ..paper import HyperspectralSettings
 from ..simulator.laboratory import draw_nuisances
 from .attention import attention_by_trial
 from .data import Spectra, read_public
-from .experiments import Comparison
 from tobrep.hyperspectral.study.models import (
     AE,
     PLAIN,
@@ -168,33 +167,3 @@ def sensitivity_table(levels: Mapping[float, Results], model: str, rivals: Seque
         list(levels),
         lambda level: {f"over {rival}": levels[level].gain(model, rival, log_rmse) for rival in rivals},
     )
-
-# %% ../../../nbs/hyperspectral/study/trials.ipynb #4d9c895d
-_QUICK_MODELS = ("PLSR", "RF", "tuned PLS")
-
-
-def reductions_table(
-    full: Comparison, study: Study, settings: HyperspectralSettings, models: Mapping[str, SpectralModel]
-) -> pd.DataFrame:
-    "The RMSE with and without each reduction. `models` have the paper's schedule."
-    trials, from_cubes = study.trials, full.results["held-out"]
-    computed = trials.run({name: models[name] for name in _QUICK_MODELS}, trials.seeds[:1])
-    all_epochs = trials.run(
-        {name: models[name] for name in (AE, PLAIN)},
-        trials.seeds[: settings.schedule_trials],
-        settings.trial_bands,
-    )
-    cases = {
-        "no cubes": (from_cubes, trials.unseen(computed)),
-        "fewer, larger steps": (trials.unseen(all_epochs), study.unseen),
-        "both, and bins": (from_cubes, study.unseen),
-    }
-    rows = {}
-    for reduction, (whole, reduced) in cases.items():
-        for name in (name for name in whole.runs if name in reduced.runs):
-            for trial, errors in enumerate(
-                zip(whole.scores(name, rmse), reduced.scores(name, rmse), strict=False), 1
-            ):
-                rows[reduction, name, trial] = errors
-    index = pd.MultiIndex.from_tuples(rows, names=["reduction", "model", "trial"])
-    return pd.DataFrame(list(rows.values()), index, ["RMSE without it", "RMSE with it"])
