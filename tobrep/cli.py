@@ -8,6 +8,7 @@ __all__ = ['Paper', 'Table', 'Sheet', 'Encoding', 'Labels', 'Jobs', 'Dask', 'app
 
 # %% ../nbs/cli.ipynb #03075061
 import gc
+import importlib
 import inspect
 import sys
 import warnings
@@ -15,6 +16,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version as installed_version
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any, TypeAlias
 
 import typer
@@ -86,7 +88,7 @@ def _with_raw_options(command: Callable[..., None]) -> Callable[..., None]:
     command.__dict__["__signature__"] = signature.replace(parameters=parameters)
     return command
 
-# %% ../nbs/cli.ipynb #02c363e4
+# %% ../nbs/cli.ipynb #361af578
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
@@ -134,9 +136,23 @@ def _tobrep(
 ) -> None:
     "Five papers on machine learning in tobacco production: replicate them, or run them on your own files."
 
+# %% ../nbs/cli.ipynb #8d079ab2
+def _import_on_first_use(name: str) -> None:
+    def real_attribute(attribute: str) -> Any:
+        if sys.modules.get(name) is stand_in:
+            sys.modules.pop(name, None)
+        return getattr(importlib.import_module(name), attribute)
+
+    stand_in = ModuleType(name)
+    vars(stand_in).update(
+        __getattr__=real_attribute, __file__=None
+    )  # `inspect` asks every module for its file
+    sys.modules.setdefault(name, stand_in)
+
 
 def main() -> None:
     "The entry point."
+    _import_on_first_use("scipy.stats")
     for stream in (sys.stdout, sys.stderr):  # a console that lacks a character must not end the run
         getattr(stream, "reconfigure", lambda **_: None)(errors="backslashreplace")
     app()
