@@ -110,6 +110,7 @@ class Curing(Paper[CuringOptions]):
     settings = CuringSettings
     options = CuringOptions
     headline = "wavelet-elm"
+    on_request = ("kernel-elm",)  # `kernel` is nearly the same model, and is tuned in half the time
     classifies = True
     stored_classes: ClassVar = {
         "tobrep.curing.elm.WaveletELM": "tobrep.curing.job.stage_models:WaveletELM",

@@ -47,14 +47,23 @@ def row_blocks(n_rows: int, size: int = 4096) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n_rows, size))
 
 
+def _hat_blocks(part: Floats, kept: Floats) -> Floats:
+    "The hat matrix within each group: penalties × groups × size × size. The smaller product is formed first."
+    n_groups, size, rank = part.shape
+    if size < len(kept):
+        products = (part[:, :, None] * part[:, None]).reshape(-1, rank)
+        return np.asarray(kept @ products.T).reshape(len(kept), n_groups, size, size)
+    shrunk = (part[:, None] * kept[:, None]).reshape(n_groups, -1, rank)
+    return np.asarray(shrunk @ part.mT).reshape(n_groups, len(kept), size, size).swapaxes(0, 1)
+
+
 def _left_out(part: Floats, kept: Floats, residuals: Floats) -> Floats:
     "The held-out `residuals` of equal groups. `part` is their rows of the basis: groups × size × rank."
     _, size, rank = part.shape
     if size == 1:
         return np.asarray(residuals / (1 - kept @ (part[:, 0] ** 2).T)[..., None, None])
     if size <= rank:
-        hats = (part * kept[:, None, None]) @ part.mT
-        return np.linalg.solve(np.eye(size) - hats, residuals)
+        return np.linalg.solve(np.eye(size) - _hat_blocks(part, kept), residuals)
     systems = np.eye(rank) / kept[:, None, None] - part.mT @ part
     return np.asarray(residuals + part @ np.linalg.solve(systems, part.mT @ residuals))
 
@@ -160,9 +169,9 @@ class PenalisedRegressor(RegressorMixin, PenalisedModel):
     "A penalised model of one quantity."
 
     def fit(self, X: Floats, y: Floats, groups: Labels | None = None) -> Self:
-        "Tune by leaving out each group in turn, or each row, then fit."
+        "Tune by leaving out each group in turn, or each row, then fit. `held_out_` has truth and estimate."
         X, y = validate_data(self, X, y, y_numeric=True, **_TRAINING_DATA)
-        self._fit_targets(X, y[:, None].astype(float), groups)
+        self.held_out_ = np.hstack(self._fit_targets(X, y[:, None].astype(float), groups))
         return self
 
     def predict(self, X: Floats) -> Floats:

@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...core.arrays import Floats, Ints, Labels
 from ...core.paper import Task
+from ...evaluate.loop import Dataset, run_split
 from ...evaluate.splits import fit_model, group_folds, shuffled_folds
 from ...io.columns import TableLike, is_identifier, name_key, numeric_columns
 from ...learn.kernel import AverageClassifier, AverageRegressor
@@ -41,6 +42,14 @@ def class_ranks(X: Floats, y: Labels) -> Ints:
     return np.argsort(np.argsort(places, kind="stable")) + 1
 
 # %% ../../../nbs/maturity/job/models.ipynb #b72bc6d4
+def _from_tuning(regressor: BaseEstimator) -> Floats | None:
+    "Held-out rows of truth and estimate, if tuning gave them for the same rows in all members."
+    found = [getattr(member, "held_out_", None) for member in getattr(regressor, "members_", [regressor])]
+    if any(rows is None or not np.array_equal(rows[:, 0], found[0][:, 0]) for rows in found):
+        return None
+    return np.asarray(np.mean(found, axis=0))
+
+
 class RankClassifier(ClassifierMixin, BaseEstimator):
     "Ordered classes by regression on their rank. The default `regressor` is the paper's F6."
 
@@ -49,7 +58,7 @@ class RankClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: Labels | None = None) -> Self:
-        "Order the classes, measure the scatter on held-out rows or `groups`, then fit on all rows."
+        "Order the classes, fit on all rows, and measure the scatter on held-out rows or `groups`."
         inputs, labels = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=4)
         check_classification_targets(labels)
         self.classes_, index = np.unique(labels, return_inverse=True)
@@ -59,14 +68,17 @@ class RankClassifier(ClassifierMixin, BaseEstimator):
         if regressor is None:
             regressor = network("skewed", inputs.shape[1], random_state=self.random_state)
         groups = np.asarray(groups) if groups is not None and len(set(groups)) > 1 else None
-        train, test = (
-            shuffled_folds(len(ranks), 4, seed, index) if groups is None else group_folds(groups, 4, seed)
-        )[0]
-        first = fit_model(regressor, inputs[train], ranks[train], None if groups is None else groups[train])
-        misses = first.predict(inputs[test]).clip(1, len(self.classes_)) - ranks[test]
-        # One imagined miss by half a class keeps a lucky sample from promising certainty.
-        self.variance_ = float(misses @ misses + 0.25) / (len(test) + 1)
         self.regressor_ = fit_model(regressor, inputs, ranks, groups)
+        held_out = _from_tuning(self.regressor_)
+        if held_out is None:
+            folds = (
+                shuffled_folds(len(ranks), 4, seed, index) if groups is None else group_folds(groups, 4, seed)
+            )
+            _, estimates = run_split(regressor, Dataset(inputs, ranks, groups), folds[0])
+            held_out = np.column_stack([ranks[folds[0].test], estimates])
+        misses = held_out[:, 1].clip(1, len(self.classes_)) - held_out[:, 0]
+        # One imagined miss by half a class keeps a lucky sample from promising certainty.
+        self.variance_ = float(misses @ misses + 0.25) / (len(misses) + 1)
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
