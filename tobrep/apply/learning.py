@@ -23,6 +23,7 @@ from .uncertainty import interval_margin, reliability, widening
 from ..core.arrays import Floats, Ints, Labels
 from ..core.errors import check_name
 from ..core.paper import Paper
+from ..core.parallel import one_thread
 from ..evaluate.intervals import time_blocks
 from ..evaluate.scores import accuracy, rmse
 from ..io.columns import listed
@@ -218,6 +219,7 @@ def predictor_from(
     )
 
 # %% ../../nbs/apply/learning.ipynb #42c322c7
+@one_thread()  # the folds share the cores, and a library's idle threads would spin beside them
 def learn(paper: Paper[Any], problem: Problem, name: str | None) -> tuple[Predictor, Comparison]:
     "The predictor for one problem, and the comparison behind it. `name` picks one candidate."
     search = BestCandidate(_candidates(paper, problem, name), problem.ordered, problem.task.seed)
