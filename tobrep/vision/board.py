@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from ..core.arrays import Floats, Image, Mask, compiled
+from ..core.parallel import share_out
 from .colour import LINEAR
 
 # %% ../../nbs/vision/board.ipynb #4ccb1590
@@ -104,6 +105,7 @@ def fit_board(rgb: Image) -> Board:
     return Board(weights.reshape(3, _DEGREE + 1, _DEGREE + 1), noise)
 
 # %% ../../nbs/vision/board.ipynb #476447d0
+_ROWS_PER_THREAD = 500  # at a time
 _FEWEST_BANDS = 700  # the board's colour hardly changes within so thin a band of rows
 
 
@@ -148,7 +150,13 @@ def board_distance(
     x = _centres(columns)[box[1]].astype(np.float32)
     samples = np.ascontiguousarray(rgb[box]).reshape(len(weights), 3 * len(x))
     band = max(rows // _FEWEST_BANDS, 1)
-    return _distances(samples, weights, x, np.float32(board.colour.sum()), np.float32(shade), band)
+    typical, step = np.float32(board.colour.sum()), band * (1 + _ROWS_PER_THREAD // band)
+
+    def of_rows(first: int) -> Image:
+        part = slice(first, first + step)
+        return _distances(samples[part], weights[part], x, typical, np.float32(shade), band)
+
+    return np.concatenate(share_out(of_rows, range(0, len(samples), step)))
 
 
 def noise_floor(board: Board) -> float:
