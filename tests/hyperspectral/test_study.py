@@ -141,17 +141,17 @@ def test_the_published_gains_are_those_of_the_published_tables():
     assert_allclose(spreads[["RF", "MLP"]], [2.831 / 0.2597**0.5, 1.765 / 0.0841**0.5])
 
 
-def committed_readings():
+def committed_readings(folder=COMMITTED):
     columns = list(models.Reading._fields)
     return readings.best_readings(
-        pd.read_csv(COMMITTED / "table-readings.csv", index_col=columns, keep_default_na=False)
+        pd.read_csv(folder / "table-readings.csv", index_col=columns, keep_default_na=False)
     )
 
 
-def test_the_defaults_are_the_best_readings():
-    best = committed_readings()
-    assert best["AE-BiRNN"] == ("AE-BiRNN", AEBiRNN().scale, AEBiRNN().head)
-    assert (best["LeNet"].scaling, best["MLP"].scaling) == (LeNet().scale, MLP().scale)
+def test_the_default_scalings_did_best_on_real_spectra():
+    best = committed_readings(COMMITTED.parents[1] / "public" / "hyperspectral")
+    defaults = {"AE-BiRNN": AEBiRNN(), "LeNet": LeNet(), "MLP": MLP()}
+    assert {name: best[name].scaling for name in defaults} == {name: m.scale for name, m in defaults.items()}
 
 
 def test_committed_trials_can_be_recomputed():

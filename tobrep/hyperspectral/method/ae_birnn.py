@@ -137,7 +137,7 @@ class AEBiRNN(NetworkRegressor):
         epochs: int = 300,
         batch_size: int = 128,
         pooling: str = "attention",
-        scale: bool | str = "spectrum",
+        scale: bool | str = "spectrum, band",
         device: str | None = None,
         random_state: int | None = None,
         head: str = "linear",

@@ -16,7 +16,15 @@ import pandas as pd
 
 from ...core.arrays import Floats
 from ...core.parallel import fan_out
-from ...evaluate.intervals import Estimate, Evidence, over_data_sets, over_splits, over_studies
+from tobrep.evaluate.intervals import (
+    Estimate,
+    Evidence,
+    as_error_ratio,
+    estimate_of,
+    over_data_sets,
+    over_splits,
+    over_studies,
+)
 from ...evaluate.loop import Results, sensitivity
 from ...evaluate.scores import log_rmse, rmse
 from ..paper import HyperspectralSettings
@@ -110,8 +118,7 @@ def in_words(found: Finding, rival: str) -> str:
     "The ratio of RMSEs that a gain over `rival` stands for, as a phrase."
     if found is None:
         return f"not comparable with that of {rival}"
-    gain = found.estimate if isinstance(found, Evidence) else found
-    ratio = Estimate(*np.exp(np.divide([gain.value, gain.high, gain.low], -100)).tolist())
+    ratio = as_error_ratio(estimate_of(found))
     return f"{ratio if np.isfinite(ratio.high) else round(ratio.value, 2)} times that of {rival}"
 
 # %% ../../../nbs/hyperspectral/study/trials.ipynb #b5a31325

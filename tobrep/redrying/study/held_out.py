@@ -20,7 +20,14 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
 
 from ...core.arrays import Floats
-from ...evaluate.intervals import Estimate, Evidence, over_data_sets, over_studies
+from tobrep.evaluate.intervals import (
+    Estimate,
+    Evidence,
+    as_error_ratio,
+    estimate_of,
+    over_data_sets,
+    over_studies,
+)
 from ...evaluate.loop import Contender, Dataset, Models, Results, evaluate, evaluate_studies, sensitivity
 from ...evaluate.protocols import IndependentStudies, LaterRows
 from ...evaluate.scores import log_rmse, rmse
@@ -172,10 +179,10 @@ def in_words(found: Evidence | Estimate | None) -> str:
     "What `evidence` gave, as a clause."
     if found is None:
         return "neither network predicts better than the mean"
-    gain = found.estimate if isinstance(found, Evidence) else found
+    gain = estimate_of(found)
     if isinstance(found, Evidence) and math.isinf(gain.high):
         return f"too few logs count for a pooled verdict: {len(found.values)}"
-    ratio, low, high = (math.exp(-end / 100) for end in (gain.value, gain.high, gain.low))
+    ratio, low, high = as_error_ratio(gain)
     clause = f"PCA multiplies the network's RMSE by {ratio:.2f} (95 % interval {low:.2f} to {high:.2f})"
     if isinstance(found, Evidence):
         clause += f", and lowers it on {(found.values > 0).sum()} of {len(found.values)} logs"
