@@ -24,9 +24,8 @@ from .apply.fitting import fit
 from .apply.measuring import measure
 from .apply.updating import update
 from .evaluate.loop import Dataset, evaluate
-from .evaluate.protocols import FixedSplits
 from .evaluate.scores import accuracy, rmse
-from .evaluate.splits import Split, group_folds
+from .evaluate.splits import FixedSplits, Split, group_folds
 from tobrep.hyperspectral.study.public_spectra import (
     SPECTRA_SETS,
     load_spectra,
@@ -39,7 +38,7 @@ from .learn.selection import FIT, compare
 from .learn.svm import TunedSVM
 from .maturity.study.data import with_avocado_labels
 from .redrying.study.public_logs import score_logs
-from .replication.markup import markdown_table
+from .replication.pages import markdown_table
 from .threshing.study.data import knife_mill
 
 # %% ../nbs/scorecard.ipynb #68f7b5bd

@@ -14,7 +14,7 @@ from hypothesis.extra.numpy import arrays, floating_dtypes, integer_dtypes, unic
 from numpy.testing import assert_equal
 
 from tobrep import InputError, load_model
-from tobrep.apply.model_files import read_model_file, registry, write_model_file
+from tobrep.apply.model import read_model_file, registry, write_model_file
 from tobrep.learn.ridge import RidgeRegressor
 
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text()

@@ -16,7 +16,7 @@ from scipy.stats import t as student
 from sklearn.utils.estimator_checks import check_estimator
 
 import tobrep
-from tobrep.core import loops
+from tobrep.core import arrays
 from tobrep.io.public import public_file
 from tobrep.learn.soft_sensor import Run, SoftSensor
 from tobrep.redrying.study.public_logs import load_log, score_log
@@ -207,13 +207,13 @@ def test_any_pieces_give_the_same_answers(model, cuts, seed):
 
 def test_the_compiled_loops_answer_as_python_does(model, monkeypatch):
     log = spoiled(with_lab_column(plant(700, seed=1)))
-    monkeypatch.setattr(loops, "_COMPILED", {})
-    monkeypatch.setattr(loops, "ALWAYS_COMPILE", Event())
+    monkeypatch.setattr(arrays, "_COMPILED", {})
+    monkeypatch.setattr(arrays, "ALWAYS_COMPILE", Event())
     plain = tobrep.predict(model, log)
-    assert not loops._COMPILED, "a short log waits for no compiler"
-    monkeypatch.setattr(loops, "LONG_LOG", 0)
+    assert not arrays._COMPILED, "a short log waits for no compiler"
+    monkeypatch.setattr(arrays, "LONG_LOG", 0)
     assert_frame_equal(tobrep.predict(model, log), plain)
-    assert len(loops._COMPILED) == 5
+    assert len(arrays._COMPILED) == 5
 
 
 def test_it_is_a_scikit_learn_estimator():

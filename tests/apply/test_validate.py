@@ -134,3 +134,15 @@ def test_class_folders_serve_a_target_of_any_name(batches):
     assert model.validate(new.assign(label=classes)).equals(model.validate(new.assign(等级=classes)))
     with pytest.raises(tobrep.InputError, match="needs the true 等级"):
         model.validate(new.assign(label="Monday"))
+
+
+@pytest.mark.parametrize("target", ["moisture", "grade"])
+def test_training_rows_are_known_again_in_any_order(batches, target, tmp_path, recwarn):
+    known, fresh = graded(batches()), graded(batches(seed=1))
+    inputs = [name for name in known.select_dtypes(float) if name != "moisture"]
+    tobrep.fit("redrying", known, target, tmp_path / "m.model", inputs=inputs, model="ridge", jobs=1)
+    pd.concat([fresh, known[::-3]]).to_csv(tmp_path / "mixed.csv", index=False)
+    tobrep.validate(tmp_path / "m.model", fresh)
+    assert not [warning for warning in recwarn if "too good" in str(warning.message)]
+    with pytest.warns(UserWarning, match="too good: the model learned from at least 20 of these 80 rows"):
+        tobrep.validate(tmp_path / "m.model", tmp_path / "mixed.csv")

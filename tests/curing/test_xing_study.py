@@ -22,8 +22,8 @@ from tobrep.curing.study.unseen_cures import (
     unseen_cures,
 )
 from tobrep.evaluate.loop import Results, Run
-from tobrep.evaluate.protocols import IndependentStudies
 from tobrep.evaluate.scores import accuracy
+from tobrep.evaluate.splits import IndependentStudies
 from tobrep.replication.claims import read_published
 
 SETTINGS = load_settings("curing").but(

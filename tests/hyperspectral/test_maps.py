@@ -13,7 +13,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from tobrep.apply.model_files import read_model_file, write_model_file
+from tobrep.apply.model import read_model_file, write_model_file
 from tobrep.core.errors import InputError
 from tobrep.core.paper import Task
 from tobrep.evaluate.splits import fit_model

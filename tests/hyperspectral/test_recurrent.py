@@ -19,7 +19,8 @@ def troughs(rows, bands):
     random = np.random.default_rng(0)
     depth = random.uniform(0, 0.25, rows)
     shape = np.exp(-(((np.linspace(900, 1700, bands) - 1450) / 80) ** 2))
-    return random.normal(0.6, 0.03, (rows, 1)) - np.outer(depth, shape), 100 * depth
+    slope = np.linspace(0.1, -0.1, bands)  # without it, all rows are the same once each is standardised
+    return random.normal(0.6, 0.03, (rows, 1)) + slope - np.outer(depth, shape), 100 * depth
 
 
 def test_estimator_contract():
@@ -46,7 +47,7 @@ def test_training_follows_stock_torch(pooling, head, device):
 
     network = model.network().double()
     network.load_state_dict({name: torch.tensor(array) for name, array in start.weights_.items()})
-    spectra, target = (torch.tensor(zscore(a, axis=-1)) for a in (X, y))
+    spectra, target = torch.tensor(zscore(zscore(X, axis=1), axis=0)), torch.tensor(zscore(y))
     optimiser, curve = torch.optim.Adam(network.parameters(), 0.003), []
     for _ in range(4):
         optimiser.zero_grad()

@@ -14,7 +14,7 @@ from tobrep.hyperspectral.method.cars import CARS
 from tobrep.hyperspectral.method.pls import TunedPLS
 from tobrep.hyperspectral.method.uve_pca import UVE, PCALoadings
 from tobrep.hyperspectral.simulator.laboratory import Camera, drying_trial, line_trial, write_scenes
-from tobrep.hyperspectral.study import audit, line, models, readings, trials
+from tobrep.hyperspectral.study import audit, line, models, trials
 from tobrep.hyperspectral.study.data import load, read_leaves
 from tobrep.replication.claims import read_published
 
@@ -143,7 +143,7 @@ def test_the_published_gains_are_those_of_the_published_tables():
 
 def committed_readings(folder=COMMITTED):
     columns = list(models.Reading._fields)
-    return readings.best_readings(
+    return models.best_readings(
         pd.read_csv(folder / "table-readings.csv", index_col=columns, keep_default_na=False)
     )
 

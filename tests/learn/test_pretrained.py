@@ -16,8 +16,16 @@ import tobrep
 from tobrep.core.errors import InputError
 from tobrep.io.photos import write_photo
 from tobrep.learn import pretrained
-from tobrep.learn.dinov2 import REPOSITORY, REVISION, WEIGHTS, download
-from tobrep.learn.pretrained import PRETRAINED, Embedder, OnColumns, square_of
+from tobrep.learn.pretrained import (
+    PRETRAINED,
+    REPOSITORY,
+    REVISION,
+    WEIGHTS,
+    Embedder,
+    OnColumns,
+    download,
+    square_of,
+)
 from tobrep.learn.ridge import RidgeClassifier
 
 Y, X = np.ogrid[:120, :160]

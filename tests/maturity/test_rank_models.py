@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 from sklearn.linear_model import LinearRegression
 from sklearn.utils.estimator_checks import check_estimator
 
-from tobrep.apply.model_files import read_model_file, write_model_file
+from tobrep.apply.model import read_model_file, write_model_file
 from tobrep.core.paper import Task
 from tobrep.evaluate.splits import fit_model
 from tobrep.maturity.job.models import Columns, RankClassifier, class_ranks

@@ -23,7 +23,7 @@ from ..core.arrays import Floats, Mask
 from ..core.errors import InputError, check_name
 from ..core.paper import get_paper
 from ..core.progress import shows_progress
-from ..draw.style import COLOURS, Plot, legible, subplots
+from ..draw.plots import COLOURS, Plot, legible, subplots
 from ..io.columns import find_column, listed, name_key, table_of
 from ..io.writing import atomic, check_table_path, write_table
 from ..learn.goals import Goal, Span, read_goal, search

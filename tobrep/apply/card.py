@@ -17,8 +17,7 @@ from jinja2 import DictLoader, Environment
 from .diagnostics import band_influence, input_influence
 from .model import Model, Predictor
 from ..core.arrays import Labels
-from ..draw.results import draw_regression
-from ..draw.style import COLOURS, Plot, subplots
+from ..draw.plots import COLOURS, Plot, draw_regression, subplots
 from ..io.columns import listed
 from ..learn.selection import Comparison, some_rows
 

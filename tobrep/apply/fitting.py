@@ -18,10 +18,18 @@ from .labelling import model_rows, with_labels
 from .learning import learn
 from .log_fitting import fit_log
 from .logs import is_lab_table, with_lab_values
-from .model import Model
+from .model import Model, some_fingerprints
 from .photo_features import are_unused, options_for_fit, without_pretrained
-from .problems import Data, in_reflectance, problems, read_data, row_names
-from .roles import Roles, assign_roles, named_columns
+from tobrep.apply.problems import (
+    Data,
+    Roles,
+    assign_roles,
+    in_reflectance,
+    named_columns,
+    problems,
+    read_data,
+    row_names,
+)
 from tobrep.apply.sources import (
     Location,
     check_outputs,
@@ -44,8 +52,7 @@ from ..io.formats import text_encoding
 from ..io.spectra import as_spectra, read_scans
 from ..io.tables import TABLE_SUFFIXES, load_table
 from ..io.writing import atomic
-from ..learn.dinov2 import WEIGHTS
-from ..learn.pretrained import is_pretrained
+from ..learn.pretrained import WEIGHTS, is_pretrained
 from ..learn.selection import Comparison
 
 # %% ../../nbs/apply/fitting.ipynb #f66d9b5a
@@ -145,6 +152,7 @@ def _fit_table(paper: str, data: Data, name: str | None, seed: int) -> tuple[Mod
         inputs = learned[0][0].task.inputs
     predictors, comparisons = zip(*learned, strict=True)
     model = Model(paper, inputs, data.spectra, data.group, data.time, None, predictors, data.notes)
+    model = replace(model, seen=some_fingerprints(data.X, data.targets))
     if any(map(is_pretrained, inputs)):
         note = f"This model needs the pretrained weights {WEIGHTS}, which its file does not hold."
         model = replace(model, weights=WEIGHTS, notes=(*model.notes, note))

@@ -33,8 +33,7 @@ from tobrep.apply.logs import (
     run_notes,
 )
 from .matching import model_inputs
-from .model import Model
-from .model_files import read_model_file, write_model_file
+from .model import Model, read_model_file, write_model_file
 from .photo_features import options_for_model
 from .predicting import answer_table
 from tobrep.apply.sources import (

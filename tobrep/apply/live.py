@@ -38,9 +38,8 @@ from tobrep.apply.sources import (
     Location,
     options_for,
 )
-from ..core.arrays import Floats, Mask
+from ..core.arrays import ALWAYS_COMPILE, Floats, Mask
 from ..core.errors import InputError
-from ..core.loops import ALWAYS_COMPILE
 from ..core.paper import Options, SpectraOptions, get_paper
 from ..io.columns import Table, find_columns, unit_seconds
 from ..io.dates import DAY_NUMBERS

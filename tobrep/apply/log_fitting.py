@@ -18,10 +18,9 @@ from .entry_errors import check_target
 from .learning import learn, predictor_from
 from .logs import in_time_order, log_seconds, screening_notes
 from .model import Model, Predictor
-from .problems import MIN_ROWS, Problem, first_copies, read_target, row_names, task_for
-from .roles import Roles
+from .problems import MIN_ROWS, Problem, Roles, first_copies, read_target, row_names, task_for
 from ..core.arrays import Floats, Ints, Labels
-from ..core.errors import InputError
+from ..core.errors import InputError, check_name
 from ..core.paper import Paper, get_paper
 from ..evaluate.intervals import time_blocks
 from ..io.columns import Table, listed
@@ -229,6 +228,8 @@ def fit_log(
         if (name is None and by_default) or (lab_screen is not None and str(name).lower() == SOFT_SENSOR):
             learned += _learn_sensor(method, problem, log, delay)
             continue
+        if name is not None and lab_screen is not None:
+            check_name(name.lower(), [SOFT_SENSOR, *method.candidates(task)], "model")
         if lags is None:
             lags = Lags().fit(log.screened.X, log.times, log.screen.gap_)
             if lags.input_reach_:

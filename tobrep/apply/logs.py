@@ -18,11 +18,9 @@ import pandas as pd
 from .entry_errors import check_one_stretch
 from .matching import check_unit, model_inputs
 from .model import Model, Predictor
-from .problems import first_copies
-from .roles import named_columns
-from ..core.arrays import Floats, Ints, Labels, Mask
+from .problems import first_copies, named_columns
+from ..core.arrays import Floats, Ints, Labels, Mask, loop_for
 from ..core.errors import InputError
-from ..core.loops import loop_for
 from ..io.columns import Table, find_column, listed, seconds
 from ..io.dates import lacks_year
 from ..io.labels import time_column

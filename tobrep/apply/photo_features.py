@@ -18,8 +18,7 @@ from .problems import Problem
 from ..core.errors import InputError
 from ..core.paper import LeafOptions, Options, Paper
 from ..io.batch import Inputs, find_files
-from ..learn.dinov2 import WEIGHTS, is_installed
-from ..learn.pretrained import PRETRAINED_MODELS, Embedder, is_pretrained
+from ..learn.pretrained import PRETRAINED_MODELS, WEIGHTS, Embedder, is_installed, is_pretrained
 from ..learn.selection import MAX_FITTED_ROWS, Comparison
 
 # %% ../../nbs/apply/photo_features.ipynb #8d1355ce

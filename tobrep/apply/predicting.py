@@ -91,6 +91,7 @@ class Answered:
     answers: pd.DataFrame
     past_range: list[str]  # the inputs that leave their training range
     notes: Sequence[str] = ()  # on a log's bad cells and lab values
+    inputs: Floats | None = None  # as the model got them, unless they are a log's
 
 # %% ../../nbs/apply/predicting.ipynb #05acefc9
 def side_by_side(
@@ -137,7 +138,7 @@ def answer_table(
         sampled = [target for target in model.targets if column_of(labs, target)]
         with suppress(InputError):  # none may fall within this log
             table = with_lab_values(table, labs, sampled, str(model.time))
-    return Answered(table, answers, past_range(model, X), notes)
+    return Answered(table, answers, past_range(model, X), notes, None if model.is_for_logs else X)
 
 # %% ../../nbs/apply/predicting.ipynb #c204e54e
 UNFIT = "come from a model that `fit` marked NOT FIT TO USE (its card says why)"

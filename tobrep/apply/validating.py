@@ -22,7 +22,7 @@ from .card import evidence, render_page
 from .fitting import card_path
 from .learning import with_unit
 from .logs import column_of, lab_values
-from .model import Model, Predictor, load_model
+from .model import Model, Predictor, fingerprints, load_model
 from .predicting import Answered, answer_inputs
 from .sources import Location, check_outputs, paths_of
 from ..core.arrays import Floats, Labels, Mask
@@ -263,13 +263,16 @@ def _measured_targets(model: Model, parts: Sequence[Answered]) -> list[str]:
 def _validation(model: Model, target: str, parts: Sequence[Answered]) -> Validation:
     predictors = model.predictors_of(target)
     prefix = f"{target}_" if len(model.targets) > 1 else ""
-    tables, outliers = [], []
+    tables, outliers, n_seen = [], [], 0
     for part in parts:
         answers = pd.DataFrame(
             {name: part.answers[prefix + name] for name in ANSWER_COLUMNS if prefix + name in part.answers}
         )
         truth = measured_values(model, part.table, predictors[0], answers["prediction"])
         tables.append(answers.assign(truth=truth))
+        if part.inputs is not None:
+            seen = np.array(model.seen.get(target, ()), np.uint64)
+            n_seen += np.isin(fingerprints(part.inputs, truth.to_numpy()), seen).sum()
         if not predictors[0].task.classes:
             pairs = truth.to_numpy(float), answers["prediction"].to_numpy(float)
             if (far := far_out(predictors[-1], *pairs)).any():
@@ -281,6 +284,11 @@ def _validation(model: Model, target: str, parts: Sequence[Answered]) -> Validat
         f"Left out, with {why}: {count:,} of {len(rows):,} rows." for why, count in left_out.items() if count
     ]
     notes += dict.fromkeys(note for part in parts for note in part.notes)
+    if n_seen:
+        notes.append(
+            f"The scores for {target} are too good: the model learned from at least {n_seen:,} of these "
+            f"{len(rows):,} rows. Validate it on new samples."
+        )
     if outliers:
         notes.append(f"Outliers in {target}, which are scored too: {listed(outliers, 5)}.")
     rows = rows[measured & answered]

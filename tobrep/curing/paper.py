@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from ..core.errors import InputError
 from ..core.paper import DataSet, Fitted, LeafOptions, Paper, Task, option, own_files
@@ -103,7 +103,14 @@ stages.csv     when each stage began
     tobrep reproduce curing --data .
 """
 
+# For model files: the id of each class, and where it is now
+_STORED_CLASSES = {
+    "tobrep.curing.elm.WaveletELM": "tobrep.curing.job.stage_models:WaveletELM",
+    "tobrep.curing.forward.ForwardStages": "tobrep.curing.job.stage_models:ForwardStages",
+    "tobrep.curing.kernel_elm.KernelELM": "tobrep.curing.job.stage_models:KernelELM",
+}
 
+# %% ../../nbs/curing/paper.ipynb #aad275e7
 class Curing(Paper[CuringOptions]):
     "The curing stage from barn frames, temperature and humidity."
 
@@ -112,11 +119,7 @@ class Curing(Paper[CuringOptions]):
     headline = "wavelet-elm"
     on_request = ("kernel-elm",)  # `kernel` is nearly the same model, and is tuned in half the time
     classifies = True
-    stored_classes: ClassVar = {
-        "tobrep.curing.elm.WaveletELM": "tobrep.curing.job.stage_models:WaveletELM",
-        "tobrep.curing.forward.ForwardStages": "tobrep.curing.job.stage_models:ForwardStages",
-        "tobrep.curing.kernel_elm.KernelELM": "tobrep.curing.job.stage_models:KernelELM",
-    }
+    stored_classes = _STORED_CLASSES
 
     @property
     def suffixes(self) -> tuple[str, ...]:

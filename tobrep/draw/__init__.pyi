@@ -1,1 +1,1 @@
-from .style import subplots as subplots
+from .plots import subplots as subplots

@@ -1,10 +1,10 @@
 from .loop import Contender as Contender
 from .loop import Dataset as Dataset
+from .loop import Results as Results
 from .loop import evaluate as evaluate
 from .loop import evaluate_studies as evaluate_studies
-from .protocols import FixedSplits as FixedSplits
-from .protocols import IndependentStudies as IndependentStudies
-from .protocols import LaterRows as LaterRows
-from .protocols import RandomSplits as RandomSplits
-from .protocols import held_out_groups as held_out_groups
-from .loop import Results as Results
+from .splits import FixedSplits as FixedSplits
+from .splits import IndependentStudies as IndependentStudies
+from .splits import LaterRows as LaterRows
+from .splits import RandomSplits as RandomSplits
+from .splits import held_out_groups as held_out_groups

@@ -20,9 +20,8 @@ from ..core.arrays import Floats, Ints, Labels, Mask
 from ..core.cache import cached
 from ..core.parallel import fan_out
 from .intervals import Estimate, weakest
-from .protocols import Protocol, Scores
 from .scores import Metric, is_error, limits_of
-from .splits import Split, ask, fit_model
+from .splits import Protocol, Scores, Split, ask, fit_model
 
 # %% ../../nbs/evaluate/loop.ipynb #36bd342a
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from ..core.paper import DataSet, Fitted, Paper, SpectraOptions, Task, option, own_files
 from ..core.settings import Settings
@@ -94,7 +94,30 @@ two-cameras/ holds mean spectra for `tobrep update`: fit first.csv, update with 
 standards-first.csv repeats on the first camera), and validate on later.csv.
 """
 
+# For model files: the id of each class, and where it is now
+_STORED_CLASSES = {
+    "tobrep.hyperspectral.candidates.PaperModel": "tobrep.hyperspectral.job.candidates:PaperModel",
+    "tobrep.hyperspectral.candidates.ShapePLS": "tobrep.hyperspectral.job.candidates:ShapePLS",
+    "tobrep.hyperspectral.ensemble.Member": "tobrep.hyperspectral.job.ensemble:Member",
+    "tobrep.hyperspectral.ensemble.SpectralEnsemble": ("tobrep.hyperspectral.job.ensemble:SpectralEnsemble"),
+    "tobrep.hyperspectral.ensemble.View": "tobrep.hyperspectral.job.ensemble:View",
+    "tobrep.hyperspectral.pls.TunedPLS": "tobrep.hyperspectral.method.pls:TunedPLS",
+    "tobrep.hyperspectral.preprocessing.Absorbance": "tobrep.hyperspectral.job.preprocessing:Absorbance",
+    "tobrep.hyperspectral.preprocessing.BinBands": "tobrep.hyperspectral.job.preprocessing:BinBands",
+    "tobrep.hyperspectral.preprocessing.Detrend": "tobrep.hyperspectral.job.preprocessing:Detrend",
+    "tobrep.hyperspectral.preprocessing.MSC": "tobrep.hyperspectral.job.preprocessing:MSC",
+    "tobrep.hyperspectral.preprocessing.SoftAbsorbance": (
+        "tobrep.hyperspectral.job.preprocessing:SoftAbsorbance"
+    ),
+    "tobrep.hyperspectral.preprocessing.SNV": "tobrep.hyperspectral.job.preprocessing:SNV",
+    "tobrep.hyperspectral.preprocessing.SavitzkyGolay": (
+        "tobrep.hyperspectral.job.preprocessing:SavitzkyGolay"
+    ),
+    "tobrep.hyperspectral.transfer.SpectralDomain": "tobrep.hyperspectral.job.transfer:SpectralDomain",
+    "tobrep.hyperspectral.recurrent.AEBiRNN": "tobrep.hyperspectral.method.ae_birnn:AEBiRNN",
+}
 
+# %% ../../nbs/hyperspectral/paper.ipynb #5038effb
 class Hyperspectral(Paper[HyperspectralOptions]):
     "Wei 2024: moisture from near-infrared cubes."
 
@@ -102,29 +125,7 @@ class Hyperspectral(Paper[HyperspectralOptions]):
     options = HyperspectralOptions
     headline = "ae-birnn"
     on_request = ("ae-birnn", "kernel")
-    stored_classes: ClassVar = {
-        "tobrep.hyperspectral.candidates.PaperModel": "tobrep.hyperspectral.job.candidates:PaperModel",
-        "tobrep.hyperspectral.candidates.ShapePLS": "tobrep.hyperspectral.job.candidates:ShapePLS",
-        "tobrep.hyperspectral.ensemble.Member": "tobrep.hyperspectral.job.ensemble:Member",
-        "tobrep.hyperspectral.ensemble.SpectralEnsemble": (
-            "tobrep.hyperspectral.job.ensemble:SpectralEnsemble"
-        ),
-        "tobrep.hyperspectral.ensemble.View": "tobrep.hyperspectral.job.ensemble:View",
-        "tobrep.hyperspectral.pls.TunedPLS": "tobrep.hyperspectral.method.pls:TunedPLS",
-        "tobrep.hyperspectral.preprocessing.Absorbance": "tobrep.hyperspectral.job.preprocessing:Absorbance",
-        "tobrep.hyperspectral.preprocessing.BinBands": "tobrep.hyperspectral.job.preprocessing:BinBands",
-        "tobrep.hyperspectral.preprocessing.Detrend": "tobrep.hyperspectral.job.preprocessing:Detrend",
-        "tobrep.hyperspectral.preprocessing.MSC": "tobrep.hyperspectral.job.preprocessing:MSC",
-        "tobrep.hyperspectral.preprocessing.SoftAbsorbance": (
-            "tobrep.hyperspectral.job.preprocessing:SoftAbsorbance"
-        ),
-        "tobrep.hyperspectral.preprocessing.SNV": "tobrep.hyperspectral.job.preprocessing:SNV",
-        "tobrep.hyperspectral.preprocessing.SavitzkyGolay": (
-            "tobrep.hyperspectral.job.preprocessing:SavitzkyGolay"
-        ),
-        "tobrep.hyperspectral.transfer.SpectralDomain": "tobrep.hyperspectral.job.transfer:SpectralDomain",
-        "tobrep.hyperspectral.recurrent.AEBiRNN": "tobrep.hyperspectral.method.ae_birnn:AEBiRNN",
-    }
+    stored_classes = _STORED_CLASSES
 
     @property
     def suffixes(self) -> tuple[str, ...]:

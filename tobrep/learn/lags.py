@@ -14,9 +14,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from ..core.arrays import Floats, Ints, Labels, Mask
+from ..core.arrays import Floats, Ints, Labels, Mask, across, down, loop_for, plain
 from ..core.errors import InputError
-from ..core.loops import across, down, loop_for, plain
 from ..evaluate.splits import fit_model
 
 # %% ../../nbs/learn/lags.ipynb #5030aff8

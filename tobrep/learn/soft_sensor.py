@@ -20,9 +20,8 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from ..core.arrays import Floats, Ints, Mask
+from ..core.arrays import Floats, Ints, Mask, across, dot, down, loop_for, plain
 from ..core.errors import InputError
-from ..core.loops import across, dot, down, loop_for, plain
 from ..core.parallel import one_thread
 from tobrep.learn.drift import (
     MOST_TUNED,

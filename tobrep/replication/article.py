@@ -22,10 +22,10 @@ from jinja2 import Environment, StrictUndefined
 
 from ..core.paper import PAPERS
 from ..core.settings import bundled
-from ..draw.results import Bar, Panel, forest_figure
+from ..draw.plots import Bar, Panel, forest_figure
 from ..evaluate.intervals import Estimate, as_error_ratio, decimals_for, over_studies
 from .claims import STAND_INS, VERDICTS, read_published, ruling
-from .markup import page_html
+from .pages import page_html
 
 # %% ../../nbs/replication/article.ipynb #6bbbf666
 class Result(NamedTuple):

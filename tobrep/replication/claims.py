@@ -20,8 +20,7 @@ from matplotlib.ticker import SymmetricalLogLocator
 from ..core.errors import check_name
 from ..core.paper import DataSet, get_paper
 from ..core.settings import Settings, bundled
-from ..draw.results import draw_estimates
-from ..draw.style import GREY, Plot, subplots
+from ..draw.plots import GREY, Plot, draw_estimates, subplots
 from ..evaluate.intervals import Estimate, Evidence
 
 # %% ../../nbs/replication/claims.ipynb #dad55a0d

@@ -30,12 +30,20 @@ from ..core.cache import LIBRARIES, source_digest
 from ..core.errors import check_name
 from ..core.parallel import thread_budget
 from ..core.settings import bundled, load_settings
-from ..draw.style import GREY, Plot
+from ..draw.plots import GREY, Plot
 from ..evaluate.intervals import Estimate
 from ..io.tables import write_table
 from .claims import STAND_INS, Ledger, claims_figure, tally, verdicts_table
-from .markup import escape, flatten, markdown_table, spread_estimates
-from .pages import Page, running_cell, write_index, write_pages
+from tobrep.replication.pages import (
+    Page,
+    escape,
+    flatten,
+    markdown_table,
+    running_cell,
+    spread_estimates,
+    write_index,
+    write_pages,
+)
 from .results import check_folder, one_run_at_a_time, replacing_results
 
 # %% ../../nbs/replication/report.ipynb #f0b404b9
@@ -171,9 +179,9 @@ def _start_of_run() -> dict[str, Any]:
 
 # %% ../../nbs/replication/report.ipynb #e7ab2e94
 def _quick_banner(paper: str, data: str) -> str:
-    committed = f"The findings are in the project's `reports/{data}/{paper}/README.md`. " * (
-        data in STAND_INS
-    )
+    committed = ""
+    if data in STAND_INS:
+        committed = f"The findings are in the project's `reports/{data}/{paper}/README.md`. "
     return (
         "> **This is a quick run, and it decides nothing.** It shows that the code works, on few and small "
         f"studies, so its numbers may differ from the real findings. {committed}"
@@ -183,10 +191,11 @@ def _quick_banner(paper: str, data: str) -> str:
 
 def _verdicts(claims: pd.DataFrame, source: str) -> str:
     shown = verdicts_table(claims, full=False)
+    table = markdown_table(shown) if len(shown) else ""
     return (
         f"## Verdicts\n\n**{tally(claims)}** *({escape(source)})*. Brackets hold 95 % intervals, and "
         '"holds in" counts the studies or data sets that agree with the claim. The claims that are not '
-        "comparable stand under [Every claim](#every-claim).\n\n" + markdown_table(shown) * bool(len(shown))
+        f"comparable stand under [Every claim](#every-claim).\n\n{table}"
     )
 
 

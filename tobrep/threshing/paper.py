@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from ..core.paper import DataSet, MaskOptions, Paper, Task, option, own_files
 from ..core.settings import Settings
@@ -86,7 +86,13 @@ The folder phone holds two such photos.
 """
 _MOST_SURFACE_INPUTS = 20
 
+# For model files: the id of each class, and where it is now
+_STORED_CLASSES = {
+    "tobrep.threshing.genetic.GABPRegressor": "tobrep.threshing.method.ga_bp:GABPRegressor",
+    "tobrep.threshing.surface.QuadraticSurface": "tobrep.threshing.job.surface:QuadraticSurface",
+}
 
+# %% ../../nbs/threshing/paper.ipynb #1c1c87c5
 class Threshing(Paper[ThreshingOptions]):
     "Strip sizes from photos, and size shares from machine settings."
 
@@ -95,10 +101,7 @@ class Threshing(Paper[ThreshingOptions]):
     summarises = True
     headline = "ga-bp"
     fewest_rows = 8  # three settings at two levels
-    stored_classes: ClassVar = {
-        "tobrep.threshing.genetic.GABPRegressor": "tobrep.threshing.method.ga_bp:GABPRegressor",
-        "tobrep.threshing.surface.QuadraticSurface": "tobrep.threshing.job.surface:QuadraticSurface",
-    }
+    stored_classes = _STORED_CLASSES
 
     @property
     def suffixes(self) -> tuple[str, ...]:

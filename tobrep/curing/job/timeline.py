@@ -14,7 +14,7 @@ import pandas as pd
 from ...core.errors import InputError
 from ...core.paper import Fitted
 from .recordings import recording_of
-from ...draw.style import COLOURS, Plot, legible, subplots
+from ...draw.plots import COLOURS, Plot, legible, subplots
 from ...io.batch import file_names
 from ...io.columns import as_seconds
 from ...io.tables import write_table

@@ -31,9 +31,8 @@ from ..simulator.barn import STAGES
 from .data import LEAST_FRAMES, Frames, small_cures, study_variation
 from ...evaluate.intervals import Estimate, over_splits, weakest
 from ...evaluate.loop import Contender, Dataset, Results, evaluate
-from ...evaluate.protocols import IndependentStudies, RandomSplits
 from ...evaluate.scores import accuracy, rmse
-from ...evaluate.splits import Split, shuffled_folds
+from ...evaluate.splits import IndependentStudies, RandomSplits, Split, shuffled_folds
 from ...learn.svm import TunedSVM
 
 # %% ../../../nbs/curing/study/experiments.ipynb #5ac876b6

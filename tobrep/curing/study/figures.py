@@ -17,7 +17,7 @@ from ...core.arrays import Floats, Ints, Labels
 from ..method.features import COLOUR, IMAGE_FEATURES, SET_ASIDE, TEXTURE
 from .data import Frames
 from .experiments import HEADLINE, NEAREST, WAVELET
-from ...draw.style import COLOURS, Plot, legible, subplots
+from ...draw.plots import COLOURS, Plot, legible, subplots
 from ...evaluate.intervals import Estimate, over_groups
 from ...evaluate.loop import Results
 from ...evaluate.scores import accuracy, correlation

@@ -24,9 +24,8 @@ from .data import Frames, small_cures, study_variation
 from .experiments import KERNEL, WAVELET, Readings, contenders, every_reading
 from ...evaluate.intervals import Estimate, Evidence, over_studies
 from ...evaluate.loop import Contender, Dataset, Models, Results, evaluate, evaluate_studies, sensitivity
-from ...evaluate.protocols import FixedSplits, IndependentStudies
 from ...evaluate.scores import accuracy, metric
-from ...evaluate.splits import Split, group_folds
+from ...evaluate.splits import FixedSplits, IndependentStudies, Split, group_folds
 
 # %% ../../../nbs/curing/study/unseen_cures.ipynb #e2a2f4e0
 ModelsFor = Callable[[Frames], dict[str, Contender]]

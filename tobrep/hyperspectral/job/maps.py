@@ -129,9 +129,9 @@ def _combine(
         if gaps:
             terms = np.flatnonzero(shares[1] == output)
             bands, weights = shares[0][terms // 2], shares[2].ravel()[terms]
-            for k in np.flatnonzero(~np.isfinite(found[: len(places)])):
-                pixel = rows[lines[k] * steps[0] :: steps[1], samples[k]]
-                found[k] = _careful_sum(pixel, samples[k], bands, weights, correction)
+            for gap in np.flatnonzero(~np.isfinite(found[: len(places)])):
+                pixel = rows[lines[gap] * steps[0] :: steps[1], samples[gap]]
+                found[gap] = _careful_sum(pixel, samples[gap], bands, weights, correction)
     return done + len(places)
 
 # %% ../../../nbs/hyperspectral/job/maps.ipynb #62154484
@@ -271,7 +271,7 @@ _drawing = threading.Lock()  # matplotlib's fonts are shared between threads
 
 
 def _write_map(values: Floats, target: str, stem: Path) -> None:
-    from tobrep.draw.style import legible, subplots
+    from tobrep.draw.plots import legible, subplots
 
     with atomic(f"{stem}.npy") as array, atomic(f"{stem}.png") as picture, _drawing:
         np.save(array, values)

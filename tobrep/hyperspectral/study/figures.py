@@ -15,8 +15,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.patches import Polygon, Rectangle
 
 from ...core.arrays import Floats, Mask
-from ...draw.results import draw_regression
-from ...draw.style import COLOURS, GREY, Plot, subplots
+from ...draw.plots import COLOURS, GREY, Plot, draw_regression, subplots
 from ...evaluate.loop import Results
 from ...evaluate.scores import r_squared
 from ..job.measuring import Leaf

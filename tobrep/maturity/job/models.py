@@ -44,8 +44,11 @@ def class_ranks(X: Floats, y: Labels) -> Ints:
 # %% ../../../nbs/maturity/job/models.ipynb #b72bc6d4
 def _from_tuning(regressor: BaseEstimator) -> Floats | None:
     "Held-out rows of truth and estimate, if tuning gave them for the same rows in all members."
-    found = [getattr(member, "held_out_", None) for member in getattr(regressor, "members_", [regressor])]
-    if any(rows is None or not np.array_equal(rows[:, 0], found[0][:, 0]) for rows in found):
+    members = getattr(regressor, "members_", [regressor])
+    if not all(hasattr(member, "held_out_") for member in members):
+        return None
+    found = [member.held_out_ for member in members]
+    if not all(np.array_equal(rows[:, 0], found[0][:, 0]) for rows in found):
         return None
     return np.asarray(np.mean(found, axis=0))
 

@@ -21,9 +21,8 @@ from ...core.arrays import Ints, Labels, Mask
 from ...core.cache import cached
 from ...evaluate.intervals import Estimate, Evidence, over_groups, over_studies
 from ...evaluate.loop import Contender, Dataset, Models, Results, evaluate, evaluate_studies, sensitivity
-from ...evaluate.protocols import FixedSplits, IndependentStudies, Scores
 from ...evaluate.scores import Metric
-from ...evaluate.splits import Split, group_folds
+from ...evaluate.splits import FixedSplits, IndependentStudies, Scores, Split, group_folds
 from ...learn.statistics import StepwiseRegressor
 from ...learn.svm import TunedSVM
 from ..method.colour_features import TEXTURE_IMAGES

@@ -10,8 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse, Rectangle
 
-from ...draw.results import draw_regression
-from ...draw.style import COLOURS, GREY, Plot, subplots
+from ...draw.plots import COLOURS, GREY, Plot, draw_regression, subplots
 from ...evaluate.loop import Results
 from ...evaluate.scores import correlation
 from ...evaluate.splits import TEST, TRAIN, VALIDATION

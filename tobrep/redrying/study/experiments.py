@@ -21,9 +21,8 @@ from sklearn.pipeline import Pipeline
 from ...core.arrays import Floats, Ints
 from ...evaluate.intervals import Estimate, over_splits
 from ...evaluate.loop import Contender, Dataset, evaluate
-from ...evaluate.protocols import IndependentStudies
 from ...evaluate.scores import correlation, log_rmse, r_squared, rmse
-from ...evaluate.splits import TEST, TRAIN, VALIDATION, Split, divide_randomly
+from ...evaluate.splits import TEST, TRAIN, VALIDATION, IndependentStudies, Split, divide_randomly
 from ...learn.network import BPRegressor
 from ..method.pca_bp import correlation_table, scoring_steps, variance_table
 from ..paper import RedryingSettings

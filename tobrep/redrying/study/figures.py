@@ -8,8 +8,7 @@ __all__ = ['PARTS', 'topology_figure', 'structure_figure', 'training_figure', 'r
 # %% ../../../nbs/redrying/study/figures.ipynb #60564fb2
 import numpy as np
 
-from ...draw.results import draw_flow, draw_network, draw_regression
-from ...draw.style import GREY, Plot, subplots
+from ...draw.plots import GREY, Plot, draw_flow, draw_network, draw_regression, subplots
 from ...evaluate.scores import correlation
 from ...evaluate.splits import TEST, TRAIN, VALIDATION
 from .experiments import Run

@@ -29,9 +29,8 @@ from tobrep.evaluate.intervals import (
     over_studies,
 )
 from ...evaluate.loop import Contender, Dataset, Models, Results, evaluate, evaluate_studies, sensitivity
-from ...evaluate.protocols import IndependentStudies, LaterRows
 from ...evaluate.scores import log_rmse, rmse
-from ...evaluate.splits import Split
+from ...evaluate.splits import IndependentStudies, LaterRows, Split
 from ...learn.network import BPRegressor
 from ..method.pca_bp import SCORE_READINGS
 from ..paper import RedryingSettings

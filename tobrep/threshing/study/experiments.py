@@ -28,9 +28,8 @@ from ...core.cache import cached
 from ...core.errors import InputError
 from ...core.parallel import fan_out
 from ...evaluate.loop import Contender, Dataset, Results, evaluate, seeded
-from ...evaluate.protocols import RandomSplits, held_out_groups
 from ...evaluate.scores import Metric, correlation, metric, rmse
-from ...evaluate.splits import Split
+from ...evaluate.splits import RandomSplits, Split, held_out_groups
 from ...learn.network import BPRegressor
 from ..method.ga_bp import GABPRegressor, genetic_search
 from ..paper import ThreshingSettings

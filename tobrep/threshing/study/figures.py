@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Image, Mask
-from ...draw.results import draw_flow, draw_network, draw_regression
-from ...draw.style import COLOURS, GREY, Plot, subplots
+from ...draw.plots import COLOURS, GREY, Plot, draw_flow, draw_network, draw_regression, subplots
 from ...evaluate.loop import Results
 from ...evaluate.scores import correlation
 from ..job.board import bare_board, find_crop
