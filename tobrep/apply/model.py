@@ -29,13 +29,12 @@ from sklearn.base import BaseEstimator
 
 from .sources import Location
 from .trials import level_columns
-from .uncertainty import widening
 from ..core.arrays import Floats, Ints, Labels
 from ..core.errors import InputError, check_name
 from ..core.paper import PAPERS, Task, get_paper
 from ..evaluate.splits import ask
 from ..io.writing import atomic
-from ..learn.domain import Domain
+from ..learn.domain import Domain, widening
 from ..learn.lags import Lags, Screen
 from ..learn.ridge import row_blocks
 from ..learn.soft_sensor import SoftSensor

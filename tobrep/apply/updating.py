@@ -25,7 +25,6 @@ from .model import Model, Predictor, load_model
 from .photo_features import options_for_model
 from .predicting import key_columns
 from .sources import Location, is_raw, options_for, paths_of
-from .uncertainty import COVERAGE
 from .validating import far_out, measured_values, named_values
 from ..core.arrays import Floats, Ints, Labels
 from ..core.errors import InputError
@@ -40,6 +39,7 @@ from ..io.columns import Table, categories, is_identifier
 from ..io.formats import text_encoding
 from ..io.spectra import stated_mode
 from ..io.tables import load_table
+from ..learn.domain import COVERAGE
 from ..learn.selection import scores_of
 
 # %% ../../nbs/apply/updating.ipynb #b95a7c7d
