@@ -60,7 +60,6 @@ class HyperspectralSettings(Settings):
     pilot_speed_up: int
     trials: int
     trial_bands: int
-    speed_up: int
     test_images: int
     variation_levels: list[float]
     sensitivity_trials: int

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['Finding', 'ON_BINS', 'ON_ALL_BANDS', 'DIFFERENCE', 'sources', 'Study', 'run_studies', 'gain_evidence',
            'attention_evidence', 'in_words', 'trial_rows', 'set_errors', 'set_gains', 'rank_among', 'by_variation',
-           'sensitivity_table', 'on_all_bands', 'bins_table', 'first_trial_table']
+           'sensitivity_table', 'on_all_bands', 'with_models', 'gains_by_trial', 'bins_table', 'changed_by_bins',
+           'first_trial_table']
 
 # %% ../../../nbs/hyperspectral/study/trials.ipynb #968dc624
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -176,34 +177,48 @@ def sensitivity_table(levels: Mapping[float, Results], model: str, rivals: Seque
         lambda level: {f"over {rival}": levels[level].gain(model, rival, log_rmse) for rival in rivals},
     )
 
-# %% ../../../nbs/hyperspectral/study/trials.ipynb #715adaa1
-def on_all_bands(
-    study: Study, settings: HyperspectralSettings, models: Mapping[str, SpectralModel]
-) -> Results:
-    "The results of `models` on the fresh samples of the first trials of `study`, without bins."
-    trials = study.trials
-    return trials.unseen(trials.run(models, trials.seeds[: settings.full_trials]))
+# %% ../../../nbs/hyperspectral/study/trials.ipynb #e785fccb
+def on_all_bands(study: Study, settings: HyperspectralSettings, models: Mapping[str, SpectralModel]) -> Study:
+    "The first trials of `study` again, without bins."
+    trials = replace(study.trials, seeds=study.trials.seeds[: settings.full_trials])
+    return Study(trials, trials.run(models, trials.seeds))
+
+
+def with_models(study: Study, names: Iterable[str]) -> Study:
+    "`study` without its other models."
+    runs = {name: study.results.runs[name] for name in names}
+    return Study(study.trials, replace(study.results, runs=runs))
+
+
+def gains_by_trial(study: Study, pairs: Mapping[str, tuple[str, str]]) -> pd.DataFrame:
+    "A row for each trial, and a column for each claim of `pairs` whose models are in `study`."
+    ran = {number: pair for number, pair in pairs.items() if set(pair) <= set(study.results.runs)}
+    gains = {number: study.unseen.gains(*pair, log_rmse) for number, pair in ran.items()}
+    return pd.DataFrame(gains, pd.Index(study.trials.seeds, name="seed"))
 
 
 ON_BINS, ON_ALL_BANDS, DIFFERENCE = "on bins", "on all bands", "difference"
 
 
-def bins_table(binned: Results, all_bands: Results, pairs: Mapping[str, tuple[str, str]]) -> pd.DataFrame:
-    "For each claim of `pairs` whose models ran both ways, its gain each way in the same trials."
-    rows: dict[tuple[str, str], list[Estimate]] = {}
-    for number, (model, rival) in pairs.items():
-        if model in all_bands.runs and rival in all_bands.runs:
-            whole = all_bands.gains(model, rival, log_rmse)
-            reduced = binned.gains(model, rival, log_rmse)[: len(whole)]
-            estimates = [over_studies(gains).estimate for gains in (reduced, whole, whole - reduced)]
-            rows[number, f"{model} over {rival}"] = estimates
-    index = pd.MultiIndex.from_tuples(rows, names=["claim", "gain"])
-    return pd.DataFrame(list(rows.values()), index, [ON_BINS, ON_ALL_BANDS, DIFFERENCE])
+def bins_table(binned: pd.DataFrame, all_bands: pd.DataFrame) -> pd.DataFrame:
+    "Each claim's value both ways, in the trials of `all_bands`. Rows are trials, and columns are claims."
+    same_trials = binned.loc[all_bands.index, all_bands.columns]
+    ways = {ON_BINS: same_trials, ON_ALL_BANDS: all_bands, DIFFERENCE: all_bands - same_trials}
+    estimates = {
+        way: {number: over_studies(values[number]).estimate for number in values}
+        for way, values in ways.items()
+    }
+    return pd.DataFrame(estimates).sort_index().rename_axis("claim")
 
-# %% ../../../nbs/hyperspectral/study/trials.ipynb #35bf234f
+
+def changed_by_bins(table: pd.DataFrame) -> list[str]:
+    "The claims of a `bins_table` whose difference is clearly not zero."
+    return [number for number, gap in table[DIFFERENCE].items() if gap.low > 0 or gap.high < 0]
+
+# %% ../../../nbs/hyperspectral/study/trials.ipynb #7885db7d
 def first_trial_table(from_cubes: Results, all_bands: Results, binned: Results) -> pd.DataFrame:
     "Each model's RMSE in the first trial, as the reductions are added."
-    steps = {"no reduction": from_cubes, "no cubes, shorter training": all_bands, "also bins": binned}
+    steps = {"no reduction": from_cubes, "no cubes": all_bands, "also bins": binned}
     errors = {
         step: {name: results.scores(name, rmse)[0] for name in all_bands.runs}
         for step, results in steps.items()
