@@ -168,7 +168,7 @@ def test_one_bad_cell_blanks_no_row_of_a_named_model():
         ({"delay": -1}, "0 or more"),
         ({"delay": 60, "time": None}, "with --time"),
         ({"delay": 1e6}, "too short for a delay"),
-        ({"labels": pd.DataFrame({"time": [1, 2], "moisture": 12.0})}, "times without a date"),
+        ({"labels": pd.DataFrame({"time": [1, 2], "moisture": 12.0})}, "plain numbers as times"),
         ({"labels": pd.DataFrame({"time": ["2020-01-01 10:00"], "moisture": 12.0})}, "within the time of"),
         ({"data": with_lab_column(plant(50))}, "has 5 values"),
     ],
@@ -214,6 +214,16 @@ def test_the_compiled_loops_answer_as_python_does(model, monkeypatch):
     monkeypatch.setattr(arrays, "LONG_LOG", 0)
     assert_frame_equal(tobrep.predict(model, log), plain)
     assert len(arrays._COMPILED) == 5
+
+
+def test_a_few_lab_times_such_as_0800_are_not_taken_for_seconds():
+    log = plant(600).assign(time=[f"{6 + minute // 60:02}{minute % 60:02}" for minute in range(600)])
+    labs = log.loc[120::120, ["time", "moisture"]]
+    sensor, new = tobrep.fit("redrying", log, "moisture", time="time"), log.drop(columns="moisture")
+    with pytest.raises(tobrep.InputError, match="plain numbers as times, and the log has clock times"):
+        tobrep.predict(sensor, new, labels=labs)
+    labs["time"] = ["8:00", "10:00", "12:00", "14:00"]
+    assert tobrep.predict(sensor, new, labels=labs)["used_readings"].any()
 
 
 def test_it_is_a_scikit_learn_estimator():

@@ -153,6 +153,7 @@ def test_bad_options_name_their_cause(options, message):
         fitted(frame(), **options)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_bands_in_rows_with_a_row_of_reference_values(tmp_path, model, expected):
     in_rows = pd.DataFrame(R.T, pd.Index(NM, name="Wavelength"), np.arange(1001, 1046))
     in_rows.loc["water"] = WATER

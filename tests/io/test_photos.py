@@ -135,7 +135,15 @@ def test_grey_gets_three_equal_channels(tmp_path, suffix):
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
 @pytest.mark.parametrize(
     ("orientation", "upright"),
-    [(2, RGB[:, ::-1]), (3, RGB[::-1, ::-1]), (6, np.rot90(RGB, -1)), (8, np.rot90(RGB))],
+    [
+        (2, RGB[:, ::-1]),
+        (3, RGB[::-1, ::-1]),
+        (4, RGB[::-1]),
+        (5, np.rot90(RGB)[::-1]),
+        (6, np.rot90(RGB, -1)),
+        (7, np.rot90(RGB, -1)[::-1]),
+        (8, np.rot90(RGB)),
+    ],
 )
 def test_exif_orientation(tmp_path, suffix, orientation, upright):
     exif = PIL.Image.Exif()
@@ -194,6 +202,42 @@ def test_half_copied_files_are_refused(tmp_path, name, options):
         path.write_bytes(part)
         with pytest.raises(InputError, match=f"{name} is damaged"):
             read_photo(path)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+@pytest.mark.parametrize("in_its_place", [b"", b"\xff" * 512], ids=["lost", "erased"])
+@pytest.mark.parametrize("share", [0.2, 0.5, 0.8])
+def test_a_jpeg_that_lost_a_sector_is_refused(tmp_path, public, options, in_its_place, share):
+    leaf = public("avocado/T10_d01_002_a_1.jpg")
+    path = saved(tmp_path / "a.jpg", read_photo(leaf).rgb, quality=95, **options)
+    data = path.read_bytes()
+    start = int(share * len(data))
+    path.write_bytes(data[:start] + in_its_place + data[start + 512 :])
+    with pytest.raises(InputError, match=r"a\.jpg is damaged"):
+        read_photo(path)
+
+
+def test_a_jpeg_with_much_data_left_over_is_refused(tmp_path):
+    path = saved(tmp_path / "a.jpg", NOISE)
+    data = path.read_bytes()
+    path.write_bytes(data[:-2] + data[-402:])
+    with pytest.raises(InputError, match="extraneous bytes"):
+        read_photo(path)
+
+
+def test_a_cameras_habits_are_no_damage(tmp_path):
+    path = saved(tmp_path / "a.jpg", NOISE)
+    data, expected = path.read_bytes(), np.asarray(PIL.Image.open(path))
+    scan = data.rfind(b"\xff\xda")
+    for habit in (
+        data,
+        data[:-2] + bytes(400) + data[-2:],  # a webcam pads its frames
+        data.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1),
+        data[: scan + 11] + bytes(3) + data[scan + 14 :],  # some phones leave the scan's parameters at zero
+        data.replace(b"JFIF\0\1", b"JFIF\0\3"),
+    ):
+        path.write_bytes(habit)
+        assert_array_equal(read_photo(path).rgb, expected)
 
 
 def test_further_pages_are_counted(tmp_path):

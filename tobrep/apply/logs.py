@@ -65,9 +65,12 @@ def is_lab_table(table: Table, labels: Table | None) -> bool:
 
 def clock_kind(table: Table, name: str) -> str:
     "What sort of times a column holds. Only two of one sort can be joined."
-    values = table.values(find_column(table, name))
+    column = find_column(table, name)
+    if table.kind(column) != "time":
+        return "plain numbers as times"
+    values = table.values(column)
     if values.dtype.kind != "M":
-        return "times without a date"
+        return "clock times without a date (such as 14:05)"
     if lacks_year(values):
         return "dates without a year"
     return "dates without a time zone" if values.dt.tz is None else "dates with a time zone"

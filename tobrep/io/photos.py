@@ -8,6 +8,7 @@ __all__ = ['Primaries', 'D65', 'SRGB', 'ADOBE_RGB', 'DISPLAY_P3', 'BT_2020', 'LI
            'ColourSpace', 'Photo', 'exif_time', 'read_photo', 'write_photo']
 
 # %% ../../nbs/io/photos.ipynb #c2acf200
+import re
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +22,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 import PIL.Image
+import simplejpeg
 from numpy.typing import NDArray
 from PIL import ImageCms, ImageOps
 from PIL.ExifTags import IFD, Base, Interop
@@ -226,13 +228,6 @@ def _full_scale(samples: NDArray[Any], stated: int, path: Path) -> int:
     )
 
 # %% ../../nbs/io/photos.ipynb #b23539f3
-def _with_opencv(data: bytes) -> NDArray[Any]:
-    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
-    if samples is None:
-        raise OSError("its pixels cannot be decoded")
-    return samples
-
-
 def _with_pillow(image: PIL.Image.Image, transform: ImageCms.ImageCmsTransform | None) -> Photo:
     ImageOps.exif_transpose(image, in_place=True)
     alpha = None
@@ -254,10 +249,48 @@ def _with_16_bits(
 ) -> Photo:
     alpha = _with_pillow(image, None).alpha if image.has_transparency_data else None
     image.load()  # Pillow notices a file that is cut short
-    samples = _with_opencv(data)
+    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+    if samples is None:
+        raise OSError("its pixels cannot be decoded")
     top = 2**16 - 1 if samples.max() >= DARK else _full_scale(samples, _stated_top(image, data), path)
     rgb = np.asarray(cv2.convertScaleAbs(samples, alpha=255 / top), np.uint8)
     return Photo(_with_pillow(PIL.Image.fromarray(rgb), transform).rgb if transform else rgb, alpha)
+
+# %% ../../nbs/io/photos.ipynb #cdc6bd1e
+_MOST_STRAY_BYTES = 32
+_HABITS = re.compile("Invalid SOS|JFIF revision|Adobe color transform|subsampling")
+_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # from EXIF's orientation to OpenCV's code
+_SIDEWAYS = (5, 6, 7, 8)
+
+
+def _is_habit(complaint: str, data: bytes) -> bool:
+    "Whether the decoder's `complaint` is harmless. Bytes left over are, if they are few or are padding."
+    if left_over := re.search(r"(\d+) extraneous bytes before marker 0x(\w\w)", complaint):
+        count, marker = int(left_over[1]), bytes.fromhex(f"ff{left_over[2]}")
+        return count <= _MOST_STRAY_BYTES or bytes(count) + marker in data
+    return bool(_HABITS.search(complaint))
+
+
+def _upright(rgb: NDArray[Any], image: PIL.Image.Image) -> NDArray[Any]:
+    orientation = 1
+    with suppress(*_DAMAGE):
+        orientation = image.getexif().get(Base.Orientation, 1)
+    if orientation in _SIDEWAYS:
+        rgb = cv2.transpose(rgb)
+    return cv2.flip(rgb, _FLIPS[orientation]) if orientation in _FLIPS else rgb
+
+
+def _jpeg(image: PIL.Image.Image, data: bytes, transform: ImageCms.ImageCmsTransform | None) -> Photo:
+    try:
+        pixels = simplejpeg.decode_jpeg(data, strict=True)
+    except ValueError as complaint:
+        if not _is_habit(str(complaint), data):
+            raise
+        return _with_pillow(image, transform)
+    if image.mode == "CMYK":
+        return _with_pillow(image, transform)
+    rgb = _upright(pixels, image)
+    return _with_pillow(PIL.Image.fromarray(rgb), transform) if transform else Photo(rgb)
 
 # %% ../../nbs/io/photos.ipynb #b0afd6f4
 def _warn_of_further_pages(image: PIL.Image.Image, path: Path) -> None:
@@ -284,8 +317,8 @@ def _read(path: Path) -> Photo:
             raise OSError("the JPEG data has no end")
         _warn_of_further_pages(image, path)
         transform, space = _by_profile(image), _by_tags(image)
-        if is_jpeg and image.mode != "CMYK" and transform is None:
-            photo = Photo(_with_opencv(data))
+        if is_jpeg:
+            photo = _jpeg(image, data, transform)
         elif _has_16_bits(image, data) and image.mode != "CMYK":
             photo = _with_16_bits(image, data, transform, path)
         else:

@@ -24,7 +24,16 @@ from ..core.errors import InputError, check_name
 from ..core.paper import SpectraOptions
 from .batch import file_names, folder_labels
 from .cells import plain
-from .columns import Column, Table, listed, numbers, table_of, wavelength_columns, wavelengths_of
+from tobrep.io.columns import (
+    BAND_AXIS,
+    Column,
+    Table,
+    listed,
+    numbers,
+    table_of,
+    wavelength_columns,
+    wavelengths_of,
+)
 from .formats import as_utf8, is_workbook
 from .tables import load_table
 
@@ -158,7 +167,6 @@ def guess_mode(spectra: Floats, wavelengths: Floats) -> str:
     return "absorbance" if could_be_absorbance and likeness > -CLEAR_CORRELATION else "percent"
 
 # %% ../../nbs/io/spectra.ipynb #2ec484d5
-_AXIS = re.compile(r"wave|wvl|lambda|λ|波长|波数|^[(\[]?(?:nm|[μu]m|wl|wn)\b")
 _NO_NAME = re.compile(r"index|x|bands?|variables?|unnamed.*|波段")
 SHARE_OF_BANDS = 0.8  # of that column's cells
 
@@ -168,7 +176,7 @@ def _axis_column(table: Table, has_band_columns: bool) -> str | None:
     if len(table.columns) < 2 or len(table) < FEWEST_BANDS:
         return None
     headers = {name: _key(name) for name in table.columns[:FEWEST_BANDS]}
-    named = [name for name, key in headers.items() if _AXIS.search(key) or _PER_CENTIMETRE.search(key)]
+    named = [name for name, key in headers.items() if BAND_AXIS.search(key) or _PER_CENTIMETRE.search(key)]
     axis = next((name for name in named if not re.search(r"\d{3}", headers[name])), None)  # not Wave_950
     if axis is None and _NO_NAME.fullmatch(headers[table.columns[0]]) and not has_band_columns:
         axis = table.columns[0]

@@ -23,6 +23,7 @@ from ..core.arrays import Floats, Ints, Mask
 from ..core.errors import InputError
 from .cells import as_text, raw_columns, standard_unit, trimmed
 from tobrep.io.columns import (
+    BAND_AXIS,
     Column,
     Table,
     TableLike,
@@ -192,6 +193,8 @@ def _samples(body: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFra
     if left_out := layout.left_out + labels:
         notes.append(f"Left out as summaries or notes: row {listed(left_out)}.")
         body = body[~is_summary]
+    if BAND_AXIS.search(layout.names[0].casefold()):
+        return body  # its rows are bands, and a row of words holds reference values
     if doubtful := [f"{row} ({label[:20]})" for row, label in doubtful_rows(body, layout.decimal).items()]:
         notes.append(
             f"Kept as a sample, though it is unlike the others: row {listed(doubtful)}. "
