@@ -7,10 +7,12 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -62,6 +64,8 @@ def maturity() -> Iterator[Job]:
     yield "example table", "fit", ["maturity", "leaves.csv"], roles
     yield "ten times the rows", "fit", ["maturity", tenfold("leaves.csv", "year")], roles
     yield "example photos", "predict", ["leaf.model", "maturity/new-leaves"], {}
+    yield "example table", "validate", ["leaf.model", "leaves.csv"], {}
+    yield "ten times the rows", "validate", ["leaf.model", "long-leaves.csv"], {}
 
 
 def curing() -> Iterator[Job]:
@@ -79,6 +83,17 @@ def curing() -> Iterator[Job]:
     yield "example video", "predict", ["stage.model", "curing/new"], log | {"maps": "timelines"}
 
 
+def wide_trial() -> str:
+    """Write a made-up trial with many settings, each at three levels."""
+    rng = np.random.default_rng(0)
+    levels = rng.integers(-1, 2, (90, 8))
+    weights = np.exp((levels @ rng.normal(size=(8, 3)) + rng.normal(size=(90, 3))) / 10)
+    shares = pd.DataFrame(weights / weights.sum(axis=1, keepdims=True), columns=["large", "medium", "small"])
+    settings = pd.DataFrame(600 + 100 * levels).add_prefix("speed_")
+    write_table(settings.join(shares.add_suffix("_share")), name := "wide-trial.csv")
+    return name
+
+
 def threshing() -> Iterator[Job]:
     options = {"mm_per_px": 0.5, "labels": "threshing/labels.csv", "output": "strips.csv"}
     yield "example boards", "measure", ["threshing", "threshing/boards"], options
@@ -88,6 +103,14 @@ def threshing() -> Iterator[Job]:
     yield "example table", "fit", ["threshing", "strips-summary.csv"], roles
     yield "ten times the rows", "fit", ["threshing", tenfold("strips-summary.csv", "batch")], roles
     yield "example settings", "predict", ["share.model", "threshing/new-settings.csv"], {}
+    shares = {"target": "large_share,medium_share,small_share", "output": "shares.model"}
+    goals = {"goal": ["large_share=max", "small_share<0.3"]}
+    for name, trial in {
+        "nine runs": "threshing/nine-runs.csv",
+        "90 runs of 8 settings": wide_trial(),
+    }.items():
+        yield name, "fit", ["threshing", trial], shares
+        yield name, "advise", ["shares.model"], goals
 
 
 def redrying() -> Iterator[Job]:
@@ -96,6 +119,11 @@ def redrying() -> Iterator[Job]:
     for name, log in {"example log": "redrying/log.csv", "a million rows": "million.csv"}.items():
         yield name, "fit", ["redrying", log], roles
         yield name, "predict", ["outlet.model", log], {}
+        yield name, "validate", ["outlet.model", log], {}
+    labs = {"labels": "redrying/lab.csv"}
+    late = roles | labs | {"delay": 1200, "output": "sensor.model"}
+    yield "example log with lab values", "fit", ["redrying", "redrying/line.csv"], late
+    yield "example log with lab values", "predict", ["sensor.model", "redrying/line-next.csv"], labs
 
 
 def hyperspectral() -> Iterator[Job]:
@@ -114,8 +142,19 @@ def hyperspectral() -> Iterator[Job]:
         small | {"maps": "maps"},
     )
     yield "that cube, with its map", "predict", ["cube.model", "wide/cubes"], large | {"maps": "maps"}
+    shutil.copytree("hyperspectral/two-cameras", ".", dirs_exist_ok=True)
+    for name, table in {"155 spectra": "first.csv", "1,550 spectra": tenfold("first.csv", "sample")}.items():
+        yield name, "fit", ["hyperspectral", table], roles
+        yield (
+            f"10 standards, for a model of {name}",
+            "update",
+            ["cube.model", "standards.csv"],
+            {"output": "second.model"},
+        )
+        yield name, "validate", ["second.model", table], {}
 
 
+TOBREP = str(Path(sys.executable).with_name("tobrep"))
 # Run by a small parent, since a child's peak memory starts from its parent's.
 PEAK = """
 import resource, subprocess, sys
@@ -127,11 +166,46 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 def command(words: list[str]) -> str:
     """The seconds that a command takes, and the peak memory of its largest process, as table cells."""
     runs: list[subprocess.CompletedProcess[str]] = []
-    line = [sys.executable, "-c", PEAK, str(Path(sys.executable).with_name("tobrep")), *words]
+    line = [sys.executable, "-c", PEAK, TOBREP, *words]
     elapsed = seconds(lambda: runs.append(subprocess.run(line, capture_output=True, text=True)))
     if runs[0].returncode:
         sys.exit(runs[0].stderr)
     return f"{elapsed:.1f} s | {int(runs[0].stdout) / 1024:,.0f} MB"
+
+
+NEW_ROWS = 20
+
+
+def following(model: str, source: Path) -> Iterator[str]:
+    """Time `--follow` until it has answered the rows that are there, and then for each further row."""
+    lines, log, answers = source.read_bytes().splitlines(keepends=True), Path("growing.csv"), Path("live.csv")
+
+    def wait_for(count: int) -> None:
+        while not answers.exists() or answers.read_bytes().count(b"\n") < count:
+            if follower.poll() is not None:
+                sys.exit("--follow has stopped.")
+            time.sleep(0.002)
+
+    def add_line(place: int) -> None:
+        with log.open("ab") as file:
+            file.write(lines[place])
+        wait_for(place + 1)
+
+    start = len(lines) - NEW_ROWS
+    log.write_bytes(b"".join(lines[:start]))
+    follower = subprocess.Popen(
+        [TOBREP, "predict", model, log, "-o", answers, "--follow"], stderr=subprocess.DEVNULL
+    )
+    catching_up = seconds(partial(wait_for, start))
+    each_line = median(seconds(partial(add_line, place)) for place in range(start, len(lines)))
+    follower.terminate()
+    follower.wait()
+
+    live, table = tobrep.Live(model), pd.read_csv(source)
+    in_python = seconds(partial(live.predict_table, table[:-NEW_ROWS]))
+    each_row = median(seconds(partial(live.predict, row)) for row in table[-NEW_ROWS:].to_dict("records"))
+    yield f"`predict --follow` | example log, to catch up | {in_python:.2f} s | {catching_up:.1f} s |"
+    yield f"`predict --follow` | each new row | {1e3 * each_row:.2f} ms | {1e3 * each_line:.0f} ms |"
 
 
 def rows_of(paper: str) -> Iterator[str]:
@@ -140,8 +214,14 @@ def rows_of(paper: str) -> Iterator[str]:
     for what, name, arguments, options in globals()[paper]():
         options = {"output": "out.csv"} | options
         in_python = seconds(partial(getattr(tobrep, name), *arguments, **options))
-        flags = [f"--{option.replace('_', '-')}={value}" for option, value in options.items()]
+        flags = [
+            f"--{option.replace('_', '-')}={value}"
+            for option, values in options.items()
+            for value in np.atleast_1d(values)
+        ]
         yield f"`{name}` | {what} | {in_python:.2f} s | {command([name, *arguments, *flags])}"
+    if paper == "redrying":
+        yield from following("outlet.model", Path("redrying/log.csv"))
 
 
 warnings.simplefilter("ignore")

@@ -22,6 +22,7 @@ from .sources import Location, check_outputs
 from ..core.arrays import Floats, Mask
 from ..core.errors import InputError, check_name
 from ..core.paper import get_paper
+from ..core.parallel import workers
 from ..core.progress import shows_progress
 from ..draw.plots import COLOURS, Plot, legible, subplots
 from ..io.columns import find_column, listed, name_key, table_of
@@ -271,6 +272,7 @@ def _page(
 
 
 @shows_progress("Advise")
+@workers()
 def advise(
     model: Model | Location, goal: str | Sequence[str], output: Location | None = None
 ) -> pd.DataFrame:

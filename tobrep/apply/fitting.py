@@ -158,7 +158,7 @@ def _fit_table(paper: str, data: Data, name: str | None, seed: int) -> tuple[Mod
         model = replace(model, weights=WEIGHTS, notes=(*model.notes, note))
     return _with_levels_and_shares(model, data), list(comparisons)
 
-
+# %% ../../nbs/apply/fitting.ipynb #c2bd9647
 @shows_progress("Fit")
 def fit(
     paper: str,

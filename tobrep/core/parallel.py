@@ -28,13 +28,17 @@ from .errors import InputError
 _libraries: dict[int, ThreadpoolController] = {}
 
 
+def _loaded_libraries() -> ThreadpoolController:
+    if (n_modules := len(sys.modules)) not in _libraries:
+        _libraries[n_modules] = ThreadpoolController()
+    return _libraries[n_modules]
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     "Within this block, the numerical libraries of this process use a single thread."
-    if (n_modules := len(sys.modules)) not in _libraries:
-        _libraries[n_modules] = ThreadpoolController()
     with ExitStack() as stack:
-        stack.enter_context(_libraries[n_modules].limit(limits=1))
+        stack.enter_context(_loaded_libraries().limit(limits=1))
         if opencv := sys.modules.get("cv2"):  # it has a pool of its own
             stack.callback(opencv.setNumThreads, opencv.getNumThreads())
             opencv.setNumThreads(1)
@@ -51,7 +55,8 @@ def workers(jobs: int | None = None, dask: str | None = None) -> Iterator[None]:
         TOBREP_JOBS=str(jobs or before["TOBREP_JOBS"]), TOBREP_DASK=dask or before["TOBREP_DASK"]
     )
     try:
-        yield
+        with _loaded_libraries().limit(limits=1, user_api="blas"):
+            yield
     finally:
         os.environ.update(before)
 
