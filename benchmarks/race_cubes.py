@@ -8,7 +8,9 @@ that are not leaf, and the peer does not.
 The map uses the model that `fit` keeps for the simulated drying trial, and the peer takes the same steps.
 The two maps must agree within 0.05 points of moisture, which allows for single precision.
 
-The floor of both jobs is the time to touch each count once, on all cores. It is measured with NumPy's `max`.
+The limit of both jobs is the time to touch each count once, on all cores, measured with NumPy's `max`. A map
+must also find the leaf, denoise its pixels and apply the model. The note gives these parts alone, as if
+correcting and binning the counts cost nothing.
 """
 
 from collections.abc import Callable, Iterator
@@ -28,7 +30,7 @@ from spectral.io import envi
 from tobrep.core.arrays import Floats, Mask
 from tobrep.core.paper import Task
 from tobrep.core.parallel import share_out
-from tobrep.hyperspectral.job.maps import denoise, moisture_map, pixel_blocks
+from tobrep.hyperspectral.job.maps import denoise, moisture_map, pixel_blocks, pixel_spectra
 from tobrep.hyperspectral.job.measuring import find_leaf, measure_cube
 from tobrep.hyperspectral.job.scans import open_scan, read_references
 from tobrep.hyperspectral.paper import PAPER
@@ -115,6 +117,15 @@ def races(folder: Path) -> Iterator[Race]:
     cube = open_cube(path)
     touch = partial(share_out, lambda lines: cube.view(lines).max(), list(cube.blocks(few_bands=True)))
     floor = f"touching each count once takes {min(seconds(touch) for _ in range(3)) * 1e3:.0f} ms"
+    scan, (binning, member) = open_scan(path, references), model.for_pixels()
+    mask = find_leaf(scan).mask
+    blocks = [pixel_spectra(scan, mask, binning, lines) for lines in pixel_blocks(mask)]
+
+    def other_parts() -> None:
+        find_leaf(scan)
+        share_out(lambda block: member.predict(denoise(block)), blocks)
+
+    map_floor = f"{floor}, and the other parts {min(seconds(other_parts) for _ in range(3)) * 1e3:.0f} ms"
     peers = [("load()", loaded_pixels, 10), ("memory map, leaf only", mapped_pixels, 8)]
     for manner, read, map_target in peers:
         pixels = partial(read, path, white, dark)
@@ -136,5 +147,5 @@ def races(folder: Path) -> Iterator[Race]:
             theirs=partial(peer_map, pixels, model),
             agree=lambda ours, theirs: assert_allclose(ours, theirs, atol=0.05),  # points of moisture
             rounds=3,
-            note=lambda elapsed: f"`{name}`; {9 / elapsed:.0f}x faster than the camera's 9 s scan; {floor}",
+            note=lambda elapsed: f"`{name}`; {9 / elapsed:.0f}x as fast as a 9 s scan; {map_floor}",
         )

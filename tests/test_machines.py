@@ -21,6 +21,17 @@ def test_workers_start_under_a_temporary_folder_with_a_chinese_name(tmp_path):
     assert (done.stdout.strip(), done.stderr) == ("[1, 2]", "")
 
 
+def test_a_program_can_use_joblib_before_and_after_our_workers():
+    script = (
+        "from joblib import Parallel, delayed; from tobrep.core.parallel import fan_out\n"
+        "for _ in 1, 2: print(fan_out(abs, [-1, -2]), Parallel(2)(map(delayed(abs), [-3, -4])))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"TOBREP_JOBS": "2"}, capture_output=True, text=True
+    )
+    assert done.stdout.splitlines() == ["[1, 2] [3, 4]"] * 2, done.stderr
+
+
 def test_a_kernel_runs_where_it_cannot_be_cached():
     exec("def double(x): return 2 * x", space := {})  # numba has no place for a function without a file
     assert compiled()(space["double"])(4) == 8

@@ -15,11 +15,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal, TypeVar
 
 import joblib
-from joblib.externals.loky import get_reusable_executor
+from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import ThreadpoolController
 
 from .errors import InputError
@@ -134,18 +134,24 @@ def _in_threads(function: Callable[[_Item], _Result], items: Iterable[_Item]) ->
         yield from pool.map(partial(_run_task, function, own_process=False), items)
 
 
-def _in_processes(function: Callable[[_Item], _Result], items: list[_Item]) -> list[_Result]:
-    pool = get_reusable_executor(
-        thread_budget(),
+@lru_cache(maxsize=1)
+def _processes(count: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(
+        count,
         timeout=_IDLE_SECONDS,
         initializer=signal.signal,
         initargs=(signal.SIGINT, signal.SIG_IGN),
         env=dict.fromkeys(_THREAD_LIMITS, "1"),
     )
-    tasks = [pool.submit(_run_task, function, item, True) for item in items]
+
+
+def _in_processes(function: Callable[[_Item], _Result], items: list[_Item]) -> list[_Result]:
+    pool = _processes(thread_budget())
     try:
+        tasks = [pool.submit(_run_task, function, item, True) for item in items]
         return _gather((task.result() for task in tasks), len(items))
     except BaseException:
+        _processes.cache_clear()
         pool.shutdown(kill_workers=True)
         raise
 
