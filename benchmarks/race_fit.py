@@ -5,14 +5,18 @@ deviation makes the rows differ, and the classes overlap about as real ones do. 
 and a leaf's copies share one of 40 groups. The peer searches 3 x 3 settings of an SVM on five folds of
 groups, on all cores: inside each of five outer folds, and once more on all rows. Our nested accuracy must be
 within two points of its own, or better. The peer is quicker on classes that overlap less, and we are not.
-It gives no probabilities, and we compare three to six models. Most of our time goes to the kernel models'
-decompositions. For curing, the paper's two ELMs alone take about a quarter of the peer's time.
+It gives no probabilities, and we compare three to six models.
+
+The limit: two thirds of our time goes to the kernel models' matrix products and decompositions, in nine
+fits of each (five folds, three for the nested choice, and all rows). Only a cruder model would be quicker.
+With 200 centres for tuning in place of 300, `fit` took about 30 % less time, but its RMSE rose by 5 to 11 %
+on three of eight data sets.
 
 **Spectra.** Simulated mean spectra of a drying trial, where a sample is a group. The peer is one fit of the
 fast ridge preset in the README of nirs4all-aom, and so has no score. On new samples our RMSE must be at most
 5 % above its own. Our gain is least on a few hundred rows of few bands, where our tuning has its full size
-and the peer is still quick. The peer is under the AGPL, and so in no extra. These races run only where it
-can be imported:
+and the peer is still quick. There we tune 26 small models six times over, and it tunes one. The peer is under
+the AGPL, and so in no extra. These races run only where it can be imported:
 
     pip install --no-deps --target peers nirs4all-aom pybaselines
     PYTHONPATH=peers python benchmarks/run.py fit

@@ -3,8 +3,8 @@
 Each paper's model is the one that `fit` keeps for its example, and the table is the example's first 100 rows.
 Both sides start a new Python, with bytecode cached as after an installation.
 
-The limit: the command has to import both libraries too, and then Typer and our own modules. It wins back
-about half of that extra time, by sparing the imported modules Python's garbage collection.
+The command has to import both libraries too, and then Typer and our own modules. It wins that time back:
+it imports `scipy.stats` only if it is used, and spares the imported modules Python's garbage collection.
 """
 
 import os

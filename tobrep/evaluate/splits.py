@@ -9,6 +9,7 @@ __all__ = ['TRAIN', 'VALIDATION', 'TEST', 'Scores', 'ALL_ROWS', 'divide_randomly
 
 # %% ../../nbs/evaluate/splits.ipynb #2c017c3a
 import inspect
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
-import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
@@ -75,7 +75,7 @@ def forward_folds(n_rows: int, n_folds: int = 5) -> list[Split]:
     return [Split(np.arange(block[0]), block) for block in blocks[1:]]
 
 # %% ../../nbs/evaluate/splits.ipynb #d393216c
-_shared: ContextVar[dict[str, Any] | None] = ContextVar("shared fits", default=None)
+_shared: ContextVar[dict[bytes, Any] | None] = ContextVar("shared fits", default=None)
 
 
 @contextmanager
@@ -98,7 +98,7 @@ def fit_model(model: BaseEstimator, X: Floats, y: Labels, groups: Labels | None 
     shared = _shared.get()
     if shared is None:
         return clone(model).fit(X, y, **options)
-    key = joblib.hash((clone(model), X, y, options))
+    key = pickle.dumps((clone(model), X, y, options))
     if key not in shared:
         shared[key] = clone(model).fit(X, y, **options)
     return shared[key]

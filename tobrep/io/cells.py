@@ -137,9 +137,9 @@ def is_number(text: str) -> bool:
 
 def mostly(test: Callable[[str], object], sample: list[str]) -> bool:
     "Whether half of `sample` passes `test`, or else most of its different cells, and more than two."
-    passed = [text for text in sample if test(text)]
-    different = len(set(passed))
-    return 0 < len(sample) <= 2 * len(passed) or different > max(2, len(set(sample)) / 2)
+    counts = Counter(sample)
+    passed = [count for text, count in counts.items() if test(text)]
+    return 0 < len(sample) <= 2 * sum(passed) or len(passed) > max(2, len(counts) / 2)
 
 # %% ../../nbs/io/cells.ipynb #812435e0
 def _value(text: str, decimal: str | None) -> float:

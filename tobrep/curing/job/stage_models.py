@@ -19,6 +19,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...core.arrays import Floats, Ints, Labels, Mask
+from ...core.parallel import share_out
 from ..method.kernel_elm import KELM
 from ..method.wavelet_elm import IncrementalELM, OneHotClassifier, Validation
 from ...evaluate.splits import fit_model
@@ -129,11 +130,10 @@ class ForwardStages(ClassifierMixin, BaseEstimator):
         self.order_ = self.classes_[order]
         self.places_ = np.argsort(order)
         reached = progress(self.places_[codes], runs)
-        self.classifier_ = fit_model(
-            KernelClassifier() if self.classifier is None else self.classifier, X, y, groups
-        )
-        self.regressor_ = fit_model(
-            AverageRegressor() if self.regressor is None else self.regressor, X, reached, groups
+        classifier = KernelClassifier() if self.classifier is None else self.classifier
+        regressor = AverageRegressor() if self.regressor is None else self.regressor
+        self.classifier_, self.regressor_ = share_out(
+            lambda pair: fit_model(pair[0], X, pair[1], groups), [(classifier, y), (regressor, reached)]
         )
         self.spread_ = max(float(np.std(self.regressor_.predict(X) - reached)), LEAST_SPREAD)
         return self
