@@ -144,9 +144,8 @@ def _import_on_first_use(name: str) -> None:
         return getattr(importlib.import_module(name), attribute)
 
     stand_in = ModuleType(name)
-    vars(stand_in).update(
-        __getattr__=real_attribute, __file__=None
-    )  # `inspect` asks every module for its file
+    # `inspect` asks every module for its file.
+    vars(stand_in).update(__getattr__=real_attribute, __file__=None)
     sys.modules.setdefault(name, stand_in)
 
 

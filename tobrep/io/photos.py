@@ -258,7 +258,7 @@ def _with_16_bits(
 
 # %% ../../nbs/io/photos.ipynb #cdc6bd1e
 _MOST_STRAY_BYTES = 32
-_HABITS = re.compile("Invalid SOS|JFIF revision|Adobe color transform|subsampling")
+_HABITS = re.compile("Invalid SOS|JFIF revision|Adobe color transform|ICC marker|subsampling")
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # from EXIF's orientation to OpenCV's code
 _SIDEWAYS = (5, 6, 7, 8)
 
