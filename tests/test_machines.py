@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+import tobrep
 from tobrep.core.arrays import compiled
 
 
@@ -30,6 +31,11 @@ def test_a_program_can_use_joblib_before_and_after_our_workers():
         [sys.executable, "-c", script], env=os.environ | {"TOBREP_JOBS": "2"}, capture_output=True, text=True
     )
     assert done.stdout.splitlines() == ["[1, 2] [3, 4]"] * 2, done.stderr
+
+
+def test_one_seed_gives_the_same_videos(tmp_path):
+    first, second = (tobrep.simulate("curing", tmp_path / name) for name in "ab")
+    assert [path.read_bytes() for path in first] == [path.read_bytes() for path in second]
 
 
 def test_a_kernel_runs_where_it_cannot_be_cached():

@@ -57,9 +57,9 @@ def test_every_candidate_survives_a_model_file_and_f6_has_the_papers_shape(tmp_p
     write_model_file(tmp_path / "all.model", fitted)
     for name, model in read_model_file(tmp_path / "all.model").items():
         assert_array_equal(model.predict_proba(X), fitted[name].predict_proba(X))
-    columns, f6 = fitted[PAPER.headline]
-    assert {inputs[place] for place in columns.positions} == set(SKEWED)
-    assert f6.regressor_.network.n_weights == 177
+    f6 = fitted[PAPER.headline]
+    assert {inputs[place] for place in f6.positions} == set(SKEWED)
+    assert f6.model_.regressor_.network.n_weights == 177
 
 
 def test_a_quantity_such_as_spad_can_be_fitted_too():

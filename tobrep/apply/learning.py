@@ -16,7 +16,6 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import stdtrit
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.pipeline import Pipeline
 
 from .model import Predictor
 from .problems import Problem
@@ -124,7 +123,7 @@ def _about_lead(
 def _about_choice(
     paper: Paper[Any], comparison: Comparison, estimator: BaseEstimator, rows: str
 ) -> list[str]:
-    last_step = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    last_step = estimator[-1] if hasattr(estimator, "steps") else estimator
     about = (
         "the paper's model" if comparison.choice == paper.headline else getattr(last_step, "description", "")
     )

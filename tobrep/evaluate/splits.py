@@ -19,7 +19,6 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from ..core.arrays import Floats, Ints, Labels
@@ -90,9 +89,8 @@ def shared_fits() -> Iterator[None]:
 # %% ../../nbs/evaluate/splits.ipynb #cc206fb0
 def fit_model(model: BaseEstimator, X: Floats, y: Labels, groups: Labels | None = None) -> Any:
     "A fitted copy of `model`. It gets `groups` if its `fit`, or that of a pipeline's step, takes them."
-    steps = (
-        [(f"{name}__", step) for name, step in model.steps] if isinstance(model, Pipeline) else [("", model)]
-    )
+    # A pipeline is known by its steps, since importing its class would slow the start of every command.
+    steps = [(f"{name}__", step) for name, step in getattr(model, "steps", ())] or [("", model)]
     takers = [prefix for prefix, step in steps if groups is not None and has_fit_parameter(step, "groups")]
     options = {f"{prefix}groups": groups for prefix in takers}
     shared = _shared.get()

@@ -67,7 +67,8 @@ def write_video(
         if start:
             container.metadata["creation_time"] = start.replace(tzinfo=start.tzinfo or UTC).isoformat()
         rate = 1 / Fraction(every).limit_denominator(30_000)
-        options = {"crf": "20", "preset": "veryfast", "threads": "1", "g": "30"}
+        # With AVX-512, x264's `mbtree` gives other bytes in each run.
+        options = {"crf": "20", "preset": "veryfast", "threads": "1", "g": "30", "mbtree": "0"}
         stream = container.add_stream("libx264", rate, options)
         assert isinstance(stream, av.VideoStream)
         stream.height, stream.width = first.shape[:2]

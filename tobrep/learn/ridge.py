@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
@@ -184,6 +183,8 @@ PRIOR_ON_T, PRIOR_ON_W = 0.01, 0.2  # precisions of Gaussian priors; b shares th
 
 def _calibrate(indicators: Floats, outputs: Floats) -> Floats:
     "The matrix that takes `[outputs, 1]` to log-odds."
+    from scipy.optimize import minimize  # here, so that `predict` starts without it
+
     n_classes = outputs.shape[1]
     design = np.column_stack([outputs, np.ones(len(outputs))])
     identity = np.eye(n_classes + 1, n_classes)

@@ -10,8 +10,6 @@ __all__ = ['END_BINS', 'GAIN_SD', 'NOISE_FLOOR', 'FEWEST_BINS_FOR_SHIFT', 'SHIFT
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
-from scipy.optimize import least_squares
 
 from ...core.arrays import Floats, Labels, Mask
 from ...evaluate.splits import group_folds, shuffled_folds
@@ -34,6 +32,8 @@ def _bin_width(wavelengths: Floats) -> float:
 
 def as_seen_with(difference: Difference, spectra: Floats, wavelengths: Floats) -> Floats:
     "The first instrument's `spectra`, as the second would measure them."
+    from scipy.interpolate import make_interp_spline  # here, so that `predict` starts without it
+
     curve, step = make_interp_spline(wavelengths, spectra, k=1, axis=-1), _bin_width(wavelengths)
     below, centre, above = (
         curve(np.clip(wavelengths + difference.shift + offset, wavelengths[0], wavelengths[-1]))
@@ -63,6 +63,8 @@ def _whitening(logs: Floats) -> Floats:
 
 def find_difference(training: Floats, first: Floats, second: Floats, wavelengths: Floats) -> Difference:
     "The difference that best turns the spectrum `first` into `second`, given how `training` spectra vary."
+    from scipy.optimize import least_squares
+
     constants, step = zero_and_knee(training), _bin_width(wavelengths)
     whitening = _whitening(_log_bins(training, wavelengths, *constants))
     wanted = _log_bins(second, wavelengths, *constants)

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_random_state, validate_data
 
 from ...core.arrays import Floats
 from ...core.errors import InputError
+from ...core.parallel import share_out
 from .cars import BandSelector
 from .pls import inner_folds, pls_errors, pls_path
 
@@ -54,14 +55,16 @@ class UVE(BandSelector):
         n_rows, n_bands = spectra.shape
         folds = inner_folds(n_rows, self.n_folds, groups, random)
         subset_size = max(2, int(self.row_share * n_rows))
-        subsets = (random.permutation(n_rows)[:subset_size] for _ in range(self.n_subsets))
-        paths = (pls_path(spectra, target, self.n_components, rows)[0] for rows in subsets)
-        self.stability_ = stability(np.array([coefficients[-1] for coefficients in paths]))
+        subsets = [random.permutation(n_rows)[:subset_size] for _ in range(self.n_subsets)]
+        last = share_out(lambda rows: pls_path(spectra, target, self.n_components, rows)[0][-1], subsets)
+        self.stability_ = stability(np.array(last))
         ranking = np.argsort(-np.abs(self.stability_), kind="stable")
         ranked = spectra.take(ranking, axis=1)
         self.sizes_ = np.linspace(1, n_bands, min(n_bands, _MOST_SIZES)).round().astype(int)
         self.errors_ = np.array(
-            [pls_errors(ranked[:, :size], target, self.n_components, folds).min() for size in self.sizes_]
+            share_out(
+                lambda size: pls_errors(ranked[:, :size], target, self.n_components, folds).min(), self.sizes_
+            )
         )
         return self._keep(ranking[: self.sizes_[self.errors_.argmin()]])
 

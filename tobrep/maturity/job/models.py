@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
-from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -24,7 +23,7 @@ from ...evaluate.loop import Dataset, run_split
 from ...evaluate.splits import fit_model, group_folds, shuffled_folds
 from ...io.columns import TableLike, is_identifier, name_key, numeric_columns
 from ...learn.kernel import AverageClassifier, AverageRegressor
-from ...learn.pretrained import is_pretrained
+from ...learn.pretrained import OnColumns, is_pretrained
 from ...learn.selection import standard_candidates
 from ..method.models import network
 
@@ -139,7 +138,7 @@ def default_inputs(table: TableLike) -> list[str]:
 def _on(inputs: Sequence[str], wanted: Callable[[str], bool], model: BaseEstimator) -> BaseEstimator:
     "`model` on those of `inputs` that are `wanted`, or on all if none is."
     positions = [place for place, name in enumerate(inputs) if wanted(name)]
-    return Pipeline([("columns", Columns(positions or None)), ("model", model)])
+    return OnColumns(model, positions or None)
 
 
 def candidates(task: Task) -> dict[str, BaseEstimator]:
