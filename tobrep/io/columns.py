@@ -67,11 +67,17 @@ def _floats(cells: pd.Series, decimal: str | None) -> Floats:
     return np.where(np.isinf(values), np.nan, values)
 
 
+_ROWS_AT_ONCE = 16_384
+
+
 def _matrix(chosen: pd.DataFrame, floats: Callable[[str], Floats]) -> Floats:
     for name in {name for name, dtype in chosen.dtypes.items() if dtype.kind not in "biuf"}:
         chosen[name] = floats(name)
-    values = np.array(chosen.to_numpy(float, na_value=np.nan), order="C")
-    values[np.isinf(values)] = np.nan
+    values = np.empty(chosen.shape)
+    for start in range(0, len(values), _ROWS_AT_ONCE):  # so that a long table is not held three times
+        rows = values[start : start + _ROWS_AT_ONCE]
+        rows[:] = chosen.iloc[start : start + _ROWS_AT_ONCE].to_numpy(float, na_value=np.nan)
+        rows[np.isinf(rows)] = np.nan
     return values
 
 # %% ../../nbs/io/columns.ipynb #5ba91d34
