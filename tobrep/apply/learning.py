@@ -123,7 +123,7 @@ def _about_lead(
 def _about_choice(
     paper: Paper[Any], comparison: Comparison, estimator: BaseEstimator, rows: str
 ) -> list[str]:
-    last_step = estimator[-1] if hasattr(estimator, "steps") else estimator
+    last_step = estimator[-1] if hasattr(estimator, "named_steps") else estimator
     about = (
         "the paper's model" if comparison.choice == paper.headline else getattr(last_step, "description", "")
     )

@@ -90,7 +90,8 @@ def shared_fits() -> Iterator[None]:
 def fit_model(model: BaseEstimator, X: Floats, y: Labels, groups: Labels | None = None) -> Any:
     "A fitted copy of `model`. It gets `groups` if its `fit`, or that of a pipeline's step, takes them."
     # A pipeline is known by its steps, since importing its class would slow the start of every command.
-    steps = [(f"{name}__", step) for name, step in getattr(model, "steps", ())] or [("", model)]
+    steps = [(f"{name}__", step) for name, step in getattr(model, "named_steps", {}).items()]
+    steps = steps or [("", model)]
     takers = [prefix for prefix, step in steps if groups is not None and has_fit_parameter(step, "groups")]
     options = {f"{prefix}groups": groups for prefix in takers}
     shared = _shared.get()
