@@ -23,7 +23,7 @@ class Race:
     def run(self) -> tuple[float, float]:
         """Median seconds for ours and for the peer. The checked first call warms both up."""
         self.agree(self.ours(), self.theirs())
-        pairs = [(rested(self.ours), seconds(self.theirs)) for _ in range(self.rounds)]
+        pairs = [(rested(self.ours), rested(self.theirs)) for _ in range(self.rounds)]
         return median(ours for ours, _ in pairs), median(theirs for _, theirs in pairs)
 
 
@@ -34,6 +34,6 @@ def seconds(work: Callable[[], Any]) -> float:
 
 
 def rested(work: Callable[[], Any]) -> float:
-    """The seconds of `work`, once the peer's library threads have stopped waiting in a busy loop."""
+    """The seconds of `work`, once the other side's library threads have stopped waiting in a busy loop."""
     time.sleep(0.15)
     return seconds(work)
