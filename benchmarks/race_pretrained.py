@@ -7,6 +7,7 @@ with its weights loaded. A ridge head must give the same classes from our featur
 of `transformers`' hidden states.
 
 Past the start, the limit is arithmetic: the 8 blocks take 8.1 GFLOP a photo, and the peer's 12 take 12.2.
+So a ratio well above 1.5 with the weights loaded means that the peer had a slow run.
 """
 
 import subprocess

@@ -15,7 +15,8 @@ INTRODUCTION = """# Measured results
 """
 TABLES = {
     "Against the peers": """Each time is a median, with ours and the peer run in turn. \
-From one run to the next, a ratio moves by about a tenth.
+From one run to the next, most ratios move by about a tenth. \
+Three peers can vary twofold: `load()`, `transformers` and torch-levenberg-marquardt.
 
 | Method | Work | Peer | Ours | Peer's | Ratio | Target | Note |
 |---|---|---|--:|--:|--:|--:|---|""",
