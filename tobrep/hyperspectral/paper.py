@@ -98,7 +98,7 @@ _STORED_CLASSES = {
     "tobrep.hyperspectral.candidates.PaperModel": "tobrep.hyperspectral.job.candidates:PaperModel",
     "tobrep.hyperspectral.candidates.ShapePLS": "tobrep.hyperspectral.job.candidates:ShapePLS",
     "tobrep.hyperspectral.ensemble.Member": "tobrep.hyperspectral.job.ensemble:Member",
-    "tobrep.hyperspectral.ensemble.SpectralEnsemble": ("tobrep.hyperspectral.job.ensemble:SpectralEnsemble"),
+    "tobrep.hyperspectral.ensemble.SpectralEnsemble": "tobrep.hyperspectral.job.ensemble:SpectralEnsemble",
     "tobrep.hyperspectral.ensemble.View": "tobrep.hyperspectral.job.ensemble:View",
     "tobrep.hyperspectral.pls.TunedPLS": "tobrep.hyperspectral.method.pls:TunedPLS",
     "tobrep.hyperspectral.preprocessing.Absorbance": "tobrep.hyperspectral.job.preprocessing:Absorbance",
@@ -142,20 +142,10 @@ class Hyperspectral(Paper[HyperspectralOptions]):
         ]
 
     def simulate(self, folder: Path, seed: int) -> None:
-        from tobrep.hyperspectral.simulator.laboratory import (
-            Camera,
-            drying_trial,
-            line_trial,
-            two_cameras,
-            write_scenes,
-        )
-        from tobrep.io.writing import atomic, write_table
+        from tobrep.hyperspectral.simulator.laboratory import write_examples
+        from tobrep.io.writing import atomic
 
-        camera = Camera(size=56, bands=128)
-        write_scenes(folder, line_trial(2, seed, strips=1), camera, "line", "line-labels.csv")
-        write_scenes(folder, drying_trial(14, seed), camera)
-        for name, table in two_cameras(seed).items():
-            write_table(table, folder / "two-cameras" / f"{name}.csv")
+        write_examples(folder, seed)
         with atomic(folder / "README.txt") as readme:
             readme.write_text(EXAMPLE)
 

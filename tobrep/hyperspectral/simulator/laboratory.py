@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STAGE', 'DRIFTS', 'MEAN_SPECTRUM_NOISE', 'FINE_STEP_NM', 'MARGIN_NM', 'Grade', 'draw_grade', 'Scene', 'drying_trial',
            'draw_nuisances', 'fresh_scenes', 'line_trial', 'reflectance', 'Camera', 'mean_spectra', 'two_cameras',
-           'write_scenes']
+           'write_scenes', 'write_examples']
 
 # %% ../../../nbs/hyperspectral/simulator/laboratory.ipynb #2948a56c
 from collections.abc import Iterator, Sequence
@@ -287,3 +287,12 @@ def write_scenes(
     )
     write_table(labels, folder / table)
     return labels
+
+# %% ../../../nbs/hyperspectral/simulator/laboratory.ipynb #f68cbf7e
+def write_examples(folder: Path, seed: int) -> None:
+    "Write the example files into `folder`."
+    camera = Camera(size=56, bands=128)
+    write_scenes(folder, line_trial(2, seed, strips=1), camera, "line", "line-labels.csv")
+    write_scenes(folder, drying_trial(14, seed), camera)
+    for name, table in two_cameras(seed).items():
+        write_table(table, folder / "two-cameras" / f"{name}.csv")
