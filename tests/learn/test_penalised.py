@@ -19,7 +19,7 @@ from tobrep.learn.kernel import (
     KernelClassifier,
     KernelRegressor,
 )
-from tobrep.learn.ridge import RidgeClassifier, RidgeRegressor, held_out_residuals
+from tobrep.learn.ridge import RidgeClassifier, RidgeRegressor, principal_basis, residual_path
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,8 @@ def test_closed_form_residuals_equal_refits(n_rows, n_columns, n_groups, seed):
     X, y = rng.normal(size=(n_rows, n_columns)), rng.normal(size=(n_rows, 2))
     groups = rng.permutation(np.r_[np.arange(n_groups), rng.integers(n_groups, size=n_rows - n_groups)])
     refitted = cross_val_predict(Ridge(0.7), X, y, groups=groups, cv=LeaveOneGroupOut())
-    assert_allclose(held_out_residuals(X, y, groups, np.array([5, 0.7]))[1], y - refitted, atol=1e-8)
+    path = residual_path(*principal_basis(X), y, groups, np.array([5, 0.7]))
+    assert_allclose(path[1], y - refitted, atol=1e-8)
 
 
 @pytest.mark.parametrize("shape", [(30, 200), (9000, 4)], ids=["wide", "several blocks"])

@@ -45,11 +45,15 @@ def one_thread() -> Iterator[None]:
         yield
 
 # %% ../../nbs/core/parallel.ipynb #e89a2896
+_LARGE_BLOCK = 30 * 2**20  # bytes; past 32 MB the C library takes no notice
+
+
 @contextmanager
 def workers(jobs: int | None = None, dask: str | None = None) -> Iterator[None]:
     "Within this block, fan out over `jobs` local workers, or over the Dask scheduler at address `dask`."
     if jobs is not None and jobs < 1:
         raise InputError(f"The number of jobs must be 1 or more, not {jobs}.")
+    bytes(_LARGE_BLOCK)  # freed at once, and never touched
     before = {name: os.environ.get(name, "") for name in ("TOBREP_JOBS", "TOBREP_DASK")}
     os.environ.update(
         TOBREP_JOBS=str(jobs or before["TOBREP_JOBS"]), TOBREP_DASK=dask or before["TOBREP_DASK"]

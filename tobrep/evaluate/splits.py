@@ -4,10 +4,11 @@
 
 # %% auto #0
 __all__ = ['TRAIN', 'VALIDATION', 'TEST', 'Scores', 'ALL_ROWS', 'divide_randomly', 'Split', 'group_folds', 'shuffled_folds',
-           'forward_folds', 'shared_fits', 'fit_model', 'ask', 'Protocol', 'RandomSplits', 'IndependentStudies',
-           'FixedSplits', 'held_out_groups', 'LaterRows']
+           'forward_folds', 'shared_fits', 'only_once', 'fit_model', 'ask', 'Protocol', 'RandomSplits',
+           'IndependentStudies', 'FixedSplits', 'held_out_groups', 'LaterRows']
 
 # %% ../../nbs/evaluate/splits.ipynb #2c017c3a
+import hashlib
 import inspect
 import pickle
 from abc import ABC, abstractmethod
@@ -15,7 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -79,14 +80,32 @@ _shared: ContextVar[dict[bytes, Any] | None] = ContextVar("shared fits", default
 
 @contextmanager
 def shared_fits() -> Iterator[None]:
-    "Within this block, `fit_model` fits equal models to equal data only once."
+    "Within this block, `only_once` and `fit_model` do equal work only once."
     token = _shared.set({})
     try:
         yield
     finally:
         _shared.reset(token)
 
+
+_Result = TypeVar("_Result")
+
+
+def only_once(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    "`function(*arguments)`, or within `shared_fits` its earlier result for equal arguments."
+    shared = _shared.get()
+    if shared is None:
+        return function(*arguments)
+    key = hashlib.sha256(pickle.dumps((function, arguments))).digest()
+    if key not in shared:
+        shared[key] = function(*arguments)
+    return cast(_Result, shared[key])
+
 # %% ../../nbs/evaluate/splits.ipynb #cc206fb0
+def _fit(model: BaseEstimator, X: Floats, y: Labels, options: dict[str, Any]) -> Any:
+    return model.fit(X, y, **options)
+
+
 def fit_model(model: BaseEstimator, X: Floats, y: Labels, groups: Labels | None = None) -> Any:
     "A fitted copy of `model`. It gets `groups` if its `fit`, or that of a pipeline's step, takes them."
     # A pipeline is known by its steps, since importing its class would slow the start of every command.
@@ -94,13 +113,7 @@ def fit_model(model: BaseEstimator, X: Floats, y: Labels, groups: Labels | None 
     steps = steps or [("", model)]
     takers = [prefix for prefix, step in steps if groups is not None and has_fit_parameter(step, "groups")]
     options = {f"{prefix}groups": groups for prefix in takers}
-    shared = _shared.get()
-    if shared is None:
-        return clone(model).fit(X, y, **options)
-    key = pickle.dumps((clone(model), X, y, options))
-    if key not in shared:
-        shared[key] = clone(model).fit(X, y, **options)
-    return shared[key]
+    return only_once(_fit, clone(model), X, y, options)
 
 
 def ask(model: BaseEstimator, X: Floats, groups: Labels | None = None, method: str = "predict") -> Labels:

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['RELATIVE_ROUNDING', 'ABSOLUTE_ROUNDING', 'CACHED_VALUES', 'MAX_TUNING_ROWS', 'PRIOR_ON_T', 'PRIOR_ON_W',
-           'RELATIVE_PENALTIES', 'leading_eigenpairs', 'principal_basis', 'row_blocks', 'residual_path',
-           'held_out_residuals', 'solve_ridge', 'PenalisedModel', 'best_penalty', 'PenalisedRegressor',
-           'PenalisedClassifier', 'RidgeRegressor', 'RidgeClassifier']
+           'RELATIVE_PENALTIES', 'leading_eigenpairs', 'principal_basis', 'row_blocks', 'residual_path', 'solve_ridge',
+           'PenalisedModel', 'best_penalty', 'PenalisedRegressor', 'PenalisedClassifier', 'RidgeRegressor',
+           'RidgeClassifier']
 
 # %% ../../nbs/learn/ridge.ipynb #c6aa9e89
 from collections.abc import Callable, Iterator
@@ -28,17 +28,19 @@ RELATIVE_ROUNDING, ABSOLUTE_ROUNDING = 1e-12, 1e-20
 def leading_eigenpairs(gram: Floats) -> tuple[Floats, Floats]:
     "The eigenvalues of a Gram matrix that stand above rounding error, and their vectors as columns."
     values, vectors = np.linalg.eigh(gram)
-    kept = values > max(RELATIVE_ROUNDING * values.max(initial=0), ABSOLUTE_ROUNDING)
-    return values[kept], vectors[:, kept]
+    floor = np.maximum(RELATIVE_ROUNDING * values[..., -1:], ABSOLUTE_ROUNDING)
+    real = values > floor
+    kept = np.atleast_2d(real).any(axis=0)  # in a stack, a problem of lower rank gets vectors of zeros
+    return np.maximum(values, floor)[..., kept], (vectors * real[..., None, :])[..., kept]
 
 
 def principal_basis(features: Floats) -> tuple[Floats, Floats]:
     "The squared singular values of the centred `features`, and the orthonormal basis U (rows × rank)."
-    centred = features - features.mean(axis=0)
-    if len(centred) <= centred.shape[1]:
-        return leading_eigenpairs(centred @ centred.T)
-    squares, directions = leading_eigenpairs(centred.T @ centred)
-    return squares, centred @ (directions / np.sqrt(squares))
+    centred = features - features.mean(axis=-2, keepdims=True)
+    if centred.shape[-2] <= centred.shape[-1]:
+        return leading_eigenpairs(centred @ centred.mT)
+    squares, directions = leading_eigenpairs(centred.mT @ centred)
+    return squares, centred @ (directions / np.sqrt(squares)[..., None, :])
 
 # %% ../../nbs/learn/ridge.ipynb #551bf1ae
 def row_blocks(n_rows: int, size: int = 4096) -> Iterator[slice]:
@@ -48,48 +50,46 @@ def row_blocks(n_rows: int, size: int = 4096) -> Iterator[slice]:
 
 def _hat_blocks(part: Floats, kept: Floats) -> Floats:
     "The hat matrix within each group: penalties × groups × size × size. The smaller product is formed first."
-    n_groups, size, rank = part.shape
-    if size < len(kept):
-        products = (part[:, :, None] * part[:, None]).reshape(-1, rank)
-        return np.asarray(kept @ products.T).reshape(len(kept), n_groups, size, size)
-    shrunk = (part[:, None] * kept[:, None]).reshape(n_groups, -1, rank)
-    return np.asarray(shrunk @ part.mT).reshape(n_groups, len(kept), size, size).swapaxes(0, 1)
+    *stack, n_groups, size, rank = part.shape
+    if size < kept.shape[-2]:
+        products = (part[..., None, :] * part[..., None, :, :]).reshape(*stack, -1, rank)
+        return np.asarray(kept @ products.mT).reshape(*stack, -1, n_groups, size, size)
+    shrunk = (part[..., None, :, :] * kept[..., None, :, None, :]).reshape(*stack, n_groups, -1, rank)
+    return np.asarray(shrunk @ part.mT).reshape(*stack, n_groups, -1, size, size).swapaxes(-4, -3)
 
 
 def _left_out(part: Floats, kept: Floats, residuals: Floats) -> Floats:
     "The held-out `residuals` of equal groups. `part` is their rows of the basis: groups × size × rank."
-    _, size, rank = part.shape
+    size, rank = part.shape[-2:]
     if size == 1:
-        return np.asarray(residuals / (1 - kept @ (part[:, 0] ** 2).T)[..., None, None])
+        return np.asarray(residuals / (1 - kept @ (part[..., 0, :] ** 2).mT)[..., None, None])
     if size <= rank:
         return np.linalg.solve(np.eye(size) - _hat_blocks(part, kept), residuals)
-    systems = np.eye(rank) / kept[:, None, None] - part.mT @ part
+    part = part[..., None, :, :, :]  # the same for every penalty
+    systems = np.eye(rank) / kept[..., None, None, :] - part.mT @ part
     return np.asarray(residuals + part @ np.linalg.solve(systems, part.mT @ residuals))
 
 
-CACHED_VALUES = 200_000  # a stack of about this many numbers stays in the processor's cache
+CACHED_VALUES = 200_000  # an array of about this many numbers stays in the processor's cache
 
 
 def residual_path(squares: Floats, basis: Floats, targets: Floats, groups: Ints, penalties: Floats) -> Floats:
     "Each row's residual when its group is left out: penalties × rows × targets. `groups` count from 0."
-    basis = np.column_stack([np.full(len(basis), len(basis) ** -0.5), basis])
-    kept = np.column_stack([np.ones(len(penalties)), squares / (squares + penalties[:, None])])
-    fitted = np.tensordot(kept[:, :, None] * (basis.T @ targets), basis, (1, 1)).mT
-    residuals = targets - fitted
+    squares = squares[..., None, :]
+    basis = np.insert(basis, 0, len(targets) ** -0.5, axis=-1)  # the intercept, which is never shrunk
+    kept = np.insert(squares / (squares + penalties[..., None]), 0, 1, axis=-1)
+    shrunk = kept[..., None, :] * (targets.T @ basis)[..., None, :, :]
+    fitted = shrunk.reshape(*basis.shape[:-2], -1, basis.shape[-1]) @ basis.mT
+    residuals = targets - fitted.reshape(*shrunk.shape[:-1], -1).mT
     order = np.argsort(groups, kind="stable")
     sizes = np.bincount(groups)[groups[order]]
     for size in np.unique(sizes):
         equal_groups = order[sizes == size].reshape(-1, size)
-        at_once = len(basis) if size == 1 else 1 + CACHED_VALUES // (size * kept.size)
+        at_once = len(targets) if size == 1 else 1 + CACHED_VALUES // (size * kept.size)
         for block in row_blocks(len(equal_groups), at_once):
             rows = equal_groups[block]
-            residuals[:, rows] = _left_out(basis[rows], kept, residuals[:, rows])
+            residuals[..., rows, :] = _left_out(basis.take(rows, axis=-2), kept, residuals[..., rows, :])
     return np.asarray(residuals)
-
-
-def held_out_residuals(features: Floats, targets: Floats, groups: Ints, penalties: Floats) -> Floats:
-    "`residual_path` for ridge regression on `features`."
-    return residual_path(*principal_basis(features), targets, groups, penalties)
 
 # %% ../../nbs/learn/ridge.ipynb #9c000551
 def solve_ridge(
@@ -154,9 +154,11 @@ class PenalisedModel(BaseEstimator):
         raise NotImplementedError
 
 
-def best_penalty(features: Floats, targets: Floats, groups: Ints, penalties: Floats) -> tuple[float, Floats]:
+def best_penalty(
+    squares: Floats, basis: Floats, targets: Floats, groups: Ints, penalties: Floats
+) -> tuple[float, Floats]:
     "The penalty with the least held-out squared error, and its residuals."
-    residuals = held_out_residuals(features, targets, groups, penalties)
+    residuals = residual_path(squares, basis, targets, groups, penalties)
     best = np.argmin((residuals**2).sum(axis=(1, 2)))
     return float(penalties[best]), residuals[best]
 
@@ -186,7 +188,8 @@ def _calibrate(indicators: Floats, outputs: Floats) -> Floats:
     from scipy.optimize import minimize  # here, so that `predict` starts without it
 
     n_classes = outputs.shape[1]
-    design = np.column_stack([outputs, np.ones(len(outputs))])
+    # A column for each sample, since NumPy is slow to sum along short rows.
+    design, truth = np.vstack([outputs.T, np.ones(len(outputs))]).copy(), indicators.T.copy()
     identity = np.eye(n_classes + 1, n_classes)
     prior = np.r_[PRIOR_ON_T, np.full(identity.size, PRIOR_ON_W)]
 
@@ -194,10 +197,10 @@ def _calibrate(indicators: Floats, outputs: Floats) -> Floats:
         return np.asarray(values[0] * identity + values[1:].reshape(identity.shape))
 
     def loss(values: Floats) -> tuple[float, Floats]:
-        logs = log_softmax(design @ matrix(values), axis=1)
-        slope = design.T @ (np.exp(logs) - indicators)
+        logs = log_softmax(matrix(values).T @ design, axis=0)
+        slope = design @ (np.exp(logs) - truth).T
         gradient = np.r_[np.trace(slope), slope.ravel()] + prior * values
-        return float(prior @ values**2 / 2 - (indicators * logs).sum()), gradient
+        return float(prior @ values**2 / 2 - (truth * logs).sum()), gradient
 
     signs = [(0, None) if on_diagonal else (None, 0) for on_diagonal in np.eye(n_classes).ravel()]
     bounds = [(1, None), *signs, *[(None, None)] * n_classes]  # t, W, b
@@ -243,7 +246,7 @@ class _Ridge(PenalisedModel):
 
     def _tune(self, scaled: Floats, targets: Floats, groups: Ints) -> Floats:
         path = scaled.size * RELATIVE_PENALTIES if self.penalty is None else np.array([self.penalty])
-        self.penalty_, residuals = best_penalty(scaled, targets, groups, path)
+        self.penalty_, residuals = best_penalty(*principal_basis(scaled), targets, groups, path)
         return residuals
 
     def _solve(self, X: Floats, targets: Floats, shuffled: Ints) -> None:

@@ -9,10 +9,11 @@ __all__ = ['N_FOLDS', 'N_LATER_FOLDS', 'ROWS_TO_CHOOSE', 'GROUPS_TO_CHOOSE', 'FI
            'some_rows', 'compare', 'BestCandidate']
 
 # %% ../../nbs/learn/selection.ipynb #4ddefc07
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import combinations
+from operator import call
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -171,6 +172,7 @@ class Comparison:
     inputs: Floats | None = None  # of these rows
     stds: dict[str, Floats] = field(default_factory=dict)  # of the candidates that have `predict_std`
     ordered: bool = False  # whether the rows follow each other in a log
+    done_meanwhile: Any = None
 
     def scores(self) -> pd.DataFrame:
         "A row for each baseline, each candidate and, last, the whole procedure."
@@ -254,8 +256,12 @@ def compare(
     groups: Labels | None = None,
     ordered: bool = False,
     seed: int = 0,
+    meanwhile: Callable[[], Any] | None = None,
 ) -> Comparison:
-    "Hold out later rows if `ordered`, or else `groups`, or else shuffled rows."
+    """Hold out later rows if `ordered`, or else `groups`, or else shuffled rows.
+
+    `meanwhile` is one more task for the same workers, and the comparison holds its result.
+    """
     taken = some_rows(len(y), MAX_COMPARED_ROWS, seed)
     X, y = np.asarray(X[taken], float), y[taken]
     groups = None if groups is None else groups[taken]
@@ -263,7 +269,10 @@ def compare(
     inner = _inner_splits(outer, groups, ordered, seed) if len(candidates) > 1 else []
 
     data = Dataset(X, np.array(y.tolist()), time_blocks(len(y), N_STRETCHES) if ordered else groups)
-    tried = fan_out(partial(_try_all, candidates, data, y), outer + inner, prefer="threads")
+    tasks: list[Callable[[], Any]] = [meanwhile] if meanwhile else []
+    tasks += [partial(_try_all, candidates, data, y, split) for split in outer + inner]
+    tried: list[Any] = fan_out(call, tasks, prefer="threads")
+    done_meanwhile = tried.pop(0) if meanwhile else None
     evidence = list(zip(outer + inner, tried, strict=True))
     by_fold = tried[: len(outer)]
     failures = {name: trial.failure for trials in by_fold for name, trial in trials.items() if trial.failure}
@@ -299,11 +308,32 @@ def compare(
         failures=failures,
         inputs=X[rows],
         ordered=ordered,
+        done_meanwhile=done_meanwhile,
         stds={name: in_order([trials[name].std for trials in by_fold]) for name in with_std},
     )
 
 # %% ../../nbs/learn/selection.ipynb #0bbe69a3
 MAX_FITTED_ROWS = 50_000
+
+
+def _fit_on_all(
+    model: BaseEstimator, X: Floats, y: Labels, groups: Labels | None, seed: int
+) -> tuple[Any, int]:
+    "The fitted model, and the number of rows that it learned from."
+    if len(y) > MAX_FITTED_ROWS and not getattr(model, "streams", False):
+        rows = some_rows(len(y), MAX_FITTED_ROWS, seed)
+        X, y = X[rows], y[rows]
+        groups = None if groups is None else groups[rows]
+    if len(y) <= MAX_FITTED_ROWS:  # a longer table stays in single precision, if it came so
+        X = np.asarray(X, float)
+    return fit_model(model, X, y, groups), len(y)
+
+
+def _unless_it_fails(fit: Callable[[BaseEstimator], Any], model: BaseEstimator) -> Any:
+    try:
+        return fit(model)
+    except ValueError:  # the comparison names the cause
+        return None
 
 
 class BestCandidate(BaseEstimator):
@@ -334,17 +364,14 @@ class BestCandidate(BaseEstimator):
         groups = None if groups is None else np.asarray(groups)
         if not self.ordered:
             groups = keep_copies_together(X, y, groups)
-        self.comparison_ = compare(self._candidates(), X, truth, groups, self.ordered, self.random_state)
-        best = self._candidates()[self.comparison_.choice]
-        groups = time_blocks(len(y), N_STRETCHES) if self.ordered else groups
-        if len(y) > MAX_FITTED_ROWS and not getattr(best, "streams", False):
-            rows = some_rows(len(y), MAX_FITTED_ROWS, self.random_state)
-            X, y = X[rows], y[rows]
-            groups = None if groups is None else groups[rows]
-        if len(y) <= MAX_FITTED_ROWS:  # a longer table stays in single precision, if it came so
-            X = np.asarray(X, float)
-        self.best_estimator_ = fit_model(best, X, y, groups)
-        self.n_rows_fitted_ = len(y)
+        candidates, seed = self._candidates(), self.random_state
+        blocks = time_blocks(len(y), N_STRETCHES) if self.ordered else groups
+        fit = partial(_fit_on_all, X=X, y=y, groups=blocks, seed=seed)
+        beside_folds = len(candidates) == 1 and len(y) <= MAX_COMPARED_ROWS
+        early = partial(_unless_it_fails, fit, *candidates.values()) if beside_folds else None
+        self.comparison_ = compare(candidates, X, truth, groups, self.ordered, seed, early)
+        fitted: tuple[Any, int] = self.comparison_.done_meanwhile or fit(candidates[self.comparison_.choice])
+        self.best_estimator_, self.n_rows_fitted_ = fitted
         if is_classifier(self):
             self.classes_ = self.best_estimator_.classes_
         return self

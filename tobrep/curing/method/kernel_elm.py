@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from ...core.arrays import Floats, Ints, Labels, compiled
 from ...core.errors import InputError, check_name
 from .wavelet_elm import OneHotClassifier, Validation
-from ...learn.ridge import best_penalty, leading_eigenpairs, solve_ridge
+from ...learn.ridge import best_penalty, leading_eigenpairs, principal_basis, solve_ridge
 
 # %% ../../../nbs/curing/method/03_kernel_elm.ipynb #77aef07b
 FAR = 1000  # at this squared distance the exponential is 0, and the product must not overflow
@@ -105,7 +105,9 @@ class KELM(OneHotClassifier):
             features = KERNELS[self.kernel](scaled, centres, width) @ _to_features(
                 self.kernel, centres, width
             )
-            trials.append((float(width), *best_penalty(features, targets, units, penalties)))
+            trials.append(
+                (float(width), *best_penalty(*principal_basis(features), targets, units, penalties))
+            )
         self.width_, penalty, residuals = min(trials, key=lambda trial: float((trial[2] ** 2).sum()))
         self.C_ = 1 / penalty
         return Validation(targets - residuals, targets)

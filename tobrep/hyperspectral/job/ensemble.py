@@ -9,20 +9,21 @@ __all__ = ['GAMMA', 'COARSE_BINS', 'FINE_BINS', 'FINEST_BINS', 'FEWEST_BANDS_WIT
            'MAX_TUNING_ROWS', 'MAX_SOLVED_ROWS', 'View', 'Member', 'SpectralEnsemble']
 
 # %% ../../../nbs/hyperspectral/job/ensemble.ipynb #446bcf2d
+from collections.abc import Sequence
 from copy import copy
 from functools import cache, partial
-from itertools import product
+from itertools import chain, groupby, product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import cho_factor, cho_solve
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from ...core.arrays import Floats, Ints, Labels
 from ...core.parallel import share_out
 from .preprocessing import KNEE_BELOW_LOWEST, soft_logarithm, zero_and_knee
+from ...learn.kernel import gaussian_kernel, solve_kernel_system
 from ...learn.resampling import binning_matrix
 from ...learn.ridge import leading_eigenpairs, principal_basis, residual_path, row_blocks
 
@@ -83,13 +84,6 @@ class View(BaseEstimator):
 GAMMA = 0.01
 
 
-def _gaussian(rows: Floats, centres: Floats) -> Floats:
-    exponents = rows @ (2 * GAMMA * centres.T)
-    exponents -= GAMMA * np.einsum("ij,ij->i", rows, rows)[:, None]
-    exponents -= GAMMA * np.einsum("ij,ij->i", centres, centres)
-    return np.exp(exponents, out=exponents)
-
-
 class Member(BaseEstimator):
     "Ridge regression on one view of binned spectra."
 
@@ -99,12 +93,10 @@ class Member(BaseEstimator):
 
     def solve(self, seen: Floats, y: Floats, noise: Floats) -> Self:
         "Fit to spectra that are already in the view. `noise` is the matrix λN."
-        system = _gaussian(seen, seen) if self.gaussian else seen @ seen.T
+        system = gaussian_kernel(seen, seen, GAMMA) if self.gaussian else seen @ seen.T
         system += noise
-        factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
-        for_ones = cho_solve(factor, np.ones(len(y)), check_finite=False)
-        self.intercept_ = float(for_ones @ y / for_ones.sum())
-        weights = cho_solve(factor, y - self.intercept_, check_finite=False)
+        weights, intercept = solve_kernel_system(system, y)
+        self.intercept_ = float(intercept)
         if self.gaussian:
             self.centres_, self.weights_ = seen, weights
         else:
@@ -115,7 +107,9 @@ class Member(BaseEstimator):
         "The estimate for each binned spectrum."
         seen = self.view.transform(binned)
         if self.gaussian:
-            return np.asarray(_gaussian(seen.astype(float), self.centres_) @ self.weights_ + self.intercept_)
+            return np.asarray(
+                gaussian_kernel(seen.astype(float), self.centres_, GAMMA) @ self.weights_ + self.intercept_
+            )
         return np.asarray(seen @ self.weights_.astype(seen.dtype) + self.intercept_)
 
 # %% ../../../nbs/hyperspectral/job/ensemble.ipynb #c0214f28
@@ -147,22 +141,25 @@ class _Trial(NamedTuple):
     residuals: Floats
 
 
-def _tune(member: Member, binned: Floats, y: Floats, groups: Ints | None = None) -> _Trial:
-    seen = member.view.fit_transform(binned)
-    if member.gaussian:
-        kernel = _gaussian(seen, seen)
-        kernel -= kernel.mean(axis=0)
-        squares, basis = leading_eigenpairs(kernel - kernel.mean(axis=1, keepdims=True))
+def _tune(members: Sequence[Member], binned: Floats, y: Floats, groups: Ints | None = None) -> list[_Trial]:
+    "The trials of `members`, which have the same bins and the same kernel."
+    seen = np.stack([member.view.fit_transform(binned) for member in members])
+    if members[0].gaussian:
+        kernels = np.stack([gaussian_kernel(rows, rows, GAMMA) for rows in seen])
+        kernels -= kernels.mean(axis=1, keepdims=True)
+        kernels -= kernels.mean(axis=2, keepdims=True)
+        squares, basis = leading_eigenpairs(kernels)
     else:
         squares, basis = principal_basis(seen)
-    penalties = RELATIVE_PENALTIES * (squares.sum() or 1.0)
-    by_row = residual_path(squares, basis, y[:, None], np.arange(len(y)), penalties)[:, :, 0]
-    by_group = (
-        by_row if groups is None else residual_path(squares, basis, y[:, None], groups, penalties)[:, :, 0]
-    )
-    errors = (np.mean(by_row**2, axis=1) * np.mean(by_group**2, axis=1)) ** 0.25
-    best = errors.argmin()
-    return _Trial(float(errors[best]), member, float(penalties[best]), by_row[best])
+    traces = np.where(basis.any(axis=(1, 2)), squares.sum(axis=1), 1.0)
+    penalties = np.outer(traces, RELATIVE_PENALTIES)
+    by_row = residual_path(squares, basis, y[:, None], np.arange(len(y)), penalties)
+    by_group = by_row if groups is None else residual_path(squares, basis, y[:, None], groups, penalties)
+    errors = (np.mean(by_row**2, axis=(2, 3)) * np.mean(by_group**2, axis=(2, 3))) ** 0.25
+    return [
+        _Trial(float(errors[k, best]), members[k], float(penalties[k, best]), by_row[k, best, :, 0])
+        for k, best in enumerate(errors.argmin(axis=1))
+    ]
 
 
 def _group_codes(groups: Labels | None, rows: Ints) -> Ints | None:
@@ -197,19 +194,15 @@ def _best_zero(binned: dict[int, Floats], y: Floats, sample: Ints) -> tuple[floa
     lowest, coarse = float(binned[FINE_BINS].min()), binned[COARSE_BINS][sample]
     depths = ZERO_DEPTHS * (np.median(binned[FINE_BINS][sample]) - lowest or 1.0)
     derivative = 2 if coarse.shape[1] >= FEWEST_BANDS_WITH_SHAPE else 0
-
-    @cache
-    def errors(soft_zero: tuple[float, float]) -> Floats:
-        view = View(COARSE_BINS, logarithm=True, derivative=derivative, soft_zero=soft_zero)
-        return np.abs(_tune(Member(view), coarse, y[sample]).residuals)
-
     candidates = [(lowest - depth, KNEE_PER_DEPTH * depth) for depth in depths.tolist()]
-    best = min(candidates, key=lambda soft_zero: np.sum(errors(soft_zero) ** 2))
-    if lowest <= 0:
-        return best
-    stated = 0.0, KNEE_BELOW_LOWEST * lowest
-    gains = errors(stated) - errors(best)
-    return best if gains.mean() > T_TO_MOVE_ZERO * gains.std() / np.sqrt(len(gains)) else stated
+    stated = [(0.0, KNEE_BELOW_LOWEST * lowest)] if lowest > 0 else []
+    views = [View(COARSE_BINS, True, derivative, soft_zero=zero) for zero in candidates + stated]
+    errors = np.abs([trial.residuals for trial in _tune(list(map(Member, views)), coarse, y[sample])])
+    best = int(np.sum(errors[: len(candidates)] ** 2, axis=1).argmin())
+    gains = errors[-1] - errors[best]
+    if stated and gains.mean() <= T_TO_MOVE_ZERO * gains.std() / np.sqrt(len(gains)):
+        return stated[0]
+    return candidates[best]
 
 # %% ../../../nbs/hyperspectral/job/ensemble.ipynb #6d4d09a8
 OUTLIER_FROM, GROSS_OUTLIER_FROM = 3, 6  # in robust standard deviations
@@ -235,9 +228,9 @@ def _tune_all(
 ) -> tuple[list[_Trial], Floats]:
     "Every member's trial on the rows of `sample`, and for all rows the robust score of their residuals."
     codes = _group_codes(groups, sample)
-    trials = share_out(
-        lambda member: _tune(member, binned[member.view.n_bins][sample], y[sample], codes), members
-    )
+    kinds = groupby(members, lambda member: (member.view.n_bins, member.view.logarithm))
+    stacks = [(list(alike), binned[n_bins][sample]) for (n_bins, _), alike in kinds]
+    trials = list(chain(*share_out(lambda stack: _tune(*stack, y[sample], codes), stacks)))
     kept, weights = _weigh(trials, len(y))
     residuals = np.zeros(len(y))
     if len(sample) < len(y):
@@ -256,7 +249,7 @@ def _best_for_pixels(trials: list[_Trial], coarse: Floats, y: Floats, groups: In
     best = min(linear, key=lambda trial: trial.error)
     if coarse.shape[1] < FEWEST_BANDS_WITH_SHAPE:
         return best
-    shape = _tune(Member(View(COARSE_BINS, logarithm=True, snv=True)), coarse, y, groups)
+    (shape,) = _tune([Member(View(COARSE_BINS, logarithm=True, snv=True))], coarse, y, groups)
     return shape if shape.error <= SHAPE_PREFERENCE * best.error else best
 
 # %% ../../../nbs/hyperspectral/job/ensemble.ipynb #27605f68
@@ -276,6 +269,7 @@ class SpectralEnsemble(RegressorMixin, BaseEstimator):
         "Tune, weigh and solve the members, holding out whole `groups` if there are any."
         spectra, target = validate_data(self, X, y, dtype=float, y_numeric=True, ensure_min_samples=2)
         target, random = target.astype(float), check_random_state(self.random_state)
+        groups = _group_codes(groups, np.arange(len(target)))  # numbers are quicker to sort than names
         binned = self._binned(spectra, {COARSE_BINS, FINE_BINS, FINEST_BINS})
 
         def some_rows(most: int) -> Ints:
