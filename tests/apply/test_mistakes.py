@@ -211,3 +211,23 @@ def test_a_resized_photo_is_refused_and_a_cropped_or_broken_one_is_not(tmp_path)
     write_photo(tmp_path / "c.png", pixels[::2, ::2].copy())
     with pytest.raises(tobrep.InputError, match=r"a\.png is 200 pixels long and .*c\.png, .* is 100"):
         tobrep.measure("threshing", tmp_path, mm_per_px=0.5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_replicates_whose_mean_is_the_target_are_no_inputs(batches, seed):
+    table = batches().drop(columns="batch")
+    first, second = (
+        table["moisture"].to_numpy() + np.random.default_rng(seed).normal(0, 0.5, (2, len(table)))
+    ).round(2)
+    table = table.assign(first=first, second=second, moisture=((first + second) / 2).round(2))
+    assert fit(table).inputs == fit(table.drop(columns=["first", "second"])).inputs
+
+
+def test_a_unit_in_another_notation_is_the_same_unit(batches):
+    table = batches()
+    model = fit(table.rename(columns={"drum": "drum (℃)", "feed": "feed (r/min)"}))
+    answers = [
+        tobrep.predict(model, table.rename(columns={"drum": drum, "feed": feed}))
+        for drum, feed in [("drum (℃)", "feed (r/min)"), ("Drum [°C]", "feed (转/分)")]
+    ]
+    assert_frame_equal(*answers)

@@ -255,3 +255,26 @@ def test_fit_on_a_public_log_beats_the_baselines_as_scored():
     assert_allclose(np.sqrt((errors**2).mean()), scores["fit"], rtol=1e-3)
     assert scores["ratio"] < 0.85
     assert 0.87 < scores["coverage"] < 0.93
+
+
+@pytest.fixture
+def shift_and_labs():
+    truth = plant(200, seed=1)
+    return truth.drop(columns="moisture").assign(line="A"), truth.loc[::EVERY, ["time", "moisture"]]
+
+
+def test_lab_values_of_another_line_are_not_used(model, shift_and_labs):
+    log, labs = shift_and_labs
+    both = pd.concat([labs.assign(line="A"), labs.assign(line="B", moisture=labs["moisture"] + 1)])
+    with pytest.warns(UserWarning, match="20 values of moisture are from another place"):
+        assert_frame_equal(tobrep.predict(model, log, labels=both), tobrep.predict(model, log, labels=labs))
+    with pytest.raises(tobrep.InputError, match="several places: A, B"):
+        tobrep.predict(model, log.drop(columns="line"), labels=both)
+
+
+@pytest.mark.parametrize("name", ["取样时间", "Sampled at", "sample_time"])
+def test_a_lab_value_stands_at_its_time_of_sampling(model, shift_and_labs, name):
+    log, labs = shift_and_labs
+    reported = (pd.to_datetime(labs["time"]) + pd.Timedelta(minutes=25)).astype(str)
+    with_both = labs.assign(**{name: labs["time"]}, time=reported)
+    assert_frame_equal(tobrep.predict(model, log, labels=with_both), tobrep.predict(model, log, labels=labs))

@@ -230,3 +230,14 @@ def test_real_exports_are_told_apart(public, name):
     assert guess_mode(100 * reflectance, spectra.wavelengths) in ("percent", "reflectance")
     for offset in (0, -1):
         assert guess_mode(offset - np.log10(reflectance), spectra.wavelengths) == "absorbance"
+
+
+def test_a_counter_and_a_mean_beside_spectra_in_columns_are_no_samples(model, expected):
+    columns = pd.DataFrame(R[NEW].T, columns=[f"leaf{number}" for number in range(15)])
+    table = pd.concat([pd.DataFrame({"Wavelength (nm)": NM, "Pixel": range(len(NM))}), columns], axis=1)
+    with pytest.warns(UserWarning, match="no samples: column Pixel, Average"):
+        assert_allclose(answers(model, table.assign(Average=R[NEW].mean(axis=0))), expected)
+
+
+def test_wavenumbers_that_were_rounded_are_the_same_bands(model, expected):
+    assert_allclose(answers(model, frame(name="{:.2f} cm-1", axis=1e7 / NM)[NEW]), expected, atol=0.01)

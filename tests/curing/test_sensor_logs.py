@@ -153,3 +153,38 @@ def test_two_barns_that_the_log_does_not_name_are_not_averaged(readings):
     assert readings(text + "2024-07-09 15:00,39,85\n") == [38.25, 85]
     with pytest.raises(InputError, match="rows 3, 4 have one time and different temperatures"):
         readings(text + "2024-07-09 15:00,54,38\n")
+
+
+@pytest.mark.parametrize("outdoors", ["棚外湿度", "大气湿度", "weather humidity", "Inlet RH"])
+def test_the_humidity_outdoors_does_not_replace_the_wet_bulb(readings, outdoors):
+    assert_allclose(readings(steady(f"干球,湿球,{outdoors}", "54,38.5,85")), [54, 38], atol=0.5)
+
+
+def test_a_humidity_that_disagrees_with_the_wet_bulb_is_asked_about(readings):
+    text = steady("干球,湿球,湿度", "54,38.5,85")
+    with pytest.raises(InputError, match="not of the same air"):
+        readings(text)
+    assert_allclose(readings(text, wet_bulb_column="湿球"), [54, 38], atol=0.5)
+
+
+def test_probes_that_take_turns_are_not_read_as_one(readings):
+    log = pd.DataFrame({"time": TIMES, "探头": ["上棚", "下棚"] * 48, "温度": [50, 54] * 48, "湿度": 38})
+    with pytest.raises(InputError, match="several places: 上棚, 下棚"):
+        readings(log.to_csv(index=False))
+    replaced = log.assign(探头=np.repeat(["A1", "A2"], 48), 温度=54)
+    assert readings(replaced.to_csv(index=False)) == [54, 38]
+
+
+@pytest.mark.parametrize(("temperature", "humidity"), [(0, 0), (85, 38), (54, 0), (20, 38), (54, 99)])
+def test_a_fault_of_a_probe_is_left_out_and_named(readings, temperature, humidity):
+    log = pd.DataFrame({"time": TIMES, "温度": 54, "湿度": 38})
+    log.loc[log["time"] == "2024-07-09 14:00", ["温度", "湿度"]] = temperature, humidity
+    with pytest.warns(UserWarning, match="faults of the sensors: row 78"):
+        assert readings(log.to_csv(index=False)) == [54, 38]
+
+
+def test_a_log_whose_header_names_a_barn_serves_that_barn_alone(readings):
+    text = steady("5号烤房温度,5号烤房湿度", "54,38")
+    assert readings(text, "barn5/20240709_140000.jpg") == [54, 38]
+    with pytest.raises(InputError, match="It is about barn 5"):
+        readings(text, "barn3/20240709_140000.jpg")

@@ -198,3 +198,39 @@ def test_one_folder_of_dated_frames_may_hold_a_whole_season(table):
     at[1] = pd.Timestamp("2024-08-14 12:00")
     with pytest.raises(InputError, match="no rows of its own for frames at 2024-08-14"):
         join_recordings([("frames", path, at)], labels)
+
+
+def stage_table(*days):
+    stages = ["yellowing", "wilting", "fixing", "drying"]
+    return "start,stage | " + " | ".join(
+        f"2024-{day} 08:00,{stage}" for day, stage in zip(days, stages, strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    ("days", "row"), [(["08-01", "07-03", "08-05", "08-07"], 3), (["08-01", "09-03", "08-05", "08-07"], 3)]
+)
+def test_a_stage_with_a_mistyped_month_is_refused_by_row(table, days, row):
+    with pytest.raises(InputError, match=f"row {row}: .* is out of order"):
+        stages_for("cure.mp4", "01", table(stage_table(*days)))
+
+
+def test_a_stage_that_is_a_little_out_of_order_is_named(table):
+    with pytest.warns(UserWarning, match="out of order. Is it mistyped"):
+        stages_for("cure.mp4", "01", table(stage_table("08-01", "08-06", "08-05", "08-07")))
+
+
+def test_stages_listed_from_last_to_first_are_in_order(table):
+    labels = table(stage_table("08-07", "08-05", "08-03", "08-01"))
+    assert stages_for("cure.mp4", "01", labels) == ["drying", "yellowing"]
+
+
+def test_a_stage_table_whose_title_names_a_barn_serves_that_barn_alone(table):
+    labels = table("5号烤房烘烤记录, | " + stage_table("08-01", "08-03", "08-05", "08-07"))
+    assert (
+        stages_for("5号烤房.mp4", "01", labels)
+        == stages_for("cure.mp4", "01", labels)
+        == ["yellowing", "drying"]
+    )
+    with pytest.raises(InputError, match="It is about barn 5"):
+        stages_for("3号烤房.mp4", "01", labels)

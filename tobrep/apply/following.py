@@ -26,7 +26,6 @@ from .labelling import model_rows
 from .live import PATIENCE, Live, is_video
 from tobrep.apply.logs import (
     LogRun,
-    clock_kind,
     column_of,
     log_arrays,
     log_seconds,
@@ -100,7 +99,7 @@ def _open(live: Live, path: Path, named: Path) -> GrowingLog | None:
         model_inputs(model, live.read(table).take(slice(0)), check=False)  # it has the columns
         if live.run:
             log_seconds(table, str(model.time))
-            live.run.clock = clock_kind(table, str(model.time))
+            live.run.describe(table)
     except InputError as error:
         if start.count(newline) >= HEADER_LINES:
             raise

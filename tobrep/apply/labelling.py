@@ -21,7 +21,8 @@ from ..core.errors import InputError
 from ..core.paper import Paper
 from ..io.batch import Batch
 from ..io.columns import Table, categories, is_identifier, name_key, seconds, table_of
-from ..io.labels import join_labels, join_recordings, log_times, recording_column, time_column
+from ..io.labels import join_labels, join_recordings, log_times, time_column
+from ..io.places import recording_column
 
 # %% ../../nbs/apply/labelling.ipynb #fc440ab3
 def recordings(rows: Table) -> pd.Series:

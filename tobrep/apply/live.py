@@ -24,7 +24,6 @@ from tobrep.apply.logs import (
     Columns,
     LogRun,
     answer_frames,
-    clock_kind,
     column_of,
     drift_warning,
     lab_notes,
@@ -168,7 +167,7 @@ class LiveRun(LogRun):
 
     def __init__(self, model: Model, patience: int) -> None:
         super().__init__(model, patience)
-        self.clock, self.first_times = "", np.zeros(0)
+        self.first_times = np.zeros(0)
         self._readers: dict[tuple[Any, ...], Reader] = {}
         self._is_quick = len(self.sensors) == len(self.runs)
 
@@ -190,7 +189,7 @@ class LiveRun(LogRun):
         X, times, readings = log_arrays(self, table, raw, check=is_judged)
         if np.isnan(times).all():
             return X, times, readings
-        self.clock = clock_kind(table, str(self.model.time))
+        self.describe(table)
         is_clock_time = table.values(str(column_of(table, self.model.time))).dtype.kind == "m"
         if is_clock_time:  # it starts again at midnight
             days = np.round((self.last_row[0] - np.nanmin(times)) / DAY)
@@ -301,7 +300,7 @@ class Live:
         if self.run is None:
             raise InputError("This model was not fitted on a log with --time, so it takes no lab values.")
         notes = lab_notes(self.run)
-        self.run.add_lab_table(load_table(_as_rows(labs)), self.run.clock)
+        self.run.add_lab_table(load_table(_as_rows(labs)))
         for note in set(lab_notes(self.run)) - set(notes):
             warnings.warn(note, stacklevel=2)
 

@@ -9,6 +9,7 @@ __all__ = ['Columns', 'FLAGS', 'SENSOR_COLUMNS', 'DIGITS', 'ROWS_PER_TASK', 'EAR
            'lab_values']
 
 # %% ../../nbs/apply/logs.ipynb #fc6f5914
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -23,9 +24,10 @@ from .problems import first_copies, named_columns
 from ..core.arrays import Floats, Ints, Labels, Mask, loop_for
 from ..core.errors import InputError
 from ..core.parallel import share_out
-from ..io.columns import Table, find_column, listed, seconds
+from ..io.columns import Table, columns_like, find_column, listed, seconds
 from ..io.dates import lacks_year
 from ..io.labels import time_column
+from ..io.places import Places, check_one_place, places_in, rows_about
 from ..learn.domain import measure_rows
 from tobrep.learn.lags import (
     BRIDGED,
@@ -79,19 +81,32 @@ def clock_kind(table: Table, name: str) -> str:
     return "dates without a time zone" if values.dt.tz is None else "dates with a time zone"
 
 # %% ../../nbs/apply/logs.ipynb #c26071e9
-def lab_samples(labs: Table, target: str, time: str, log_clock: str) -> tuple[Floats, Floats]:
-    "The times and the values of `target` in a table of samples, for a log whose times are of `log_clock`."
-    values, clocks = (
-        labs.floats(find_column(labs, target)),
-        [n for n in labs.columns if labs.kind(n) == "time"],
-    )
-    clock = column_of(labs, time) or (clocks[0] if len(clocks) == 1 else time_column(labs))
-    labs = labs.take(~np.isnan(values))
+_SAMPLING_TIME = (
+    r"[取采抽]样(?:时间|时刻|日期)?|(?:time)?(?:sampl(?:e|ed|ing)|taken)(?:at|time|datetime|date)?"
+)
+
+
+def _sampling_column(labs: Table, time: str) -> str:
+    clocks = [name for name in labs.columns if labs.kind(name) == "time"]
+    if named := [name for name in columns_like(labs, _SAMPLING_TIME) if name in clocks]:
+        return max(named, key=lambda name: labs.values(name).nunique())  # a clock time before a date alone
+    return column_of(labs, time) or (clocks[0] if len(clocks) == 1 else time_column(labs))
+
+
+def lab_samples(labs: Table, target: str, time: str, log_clock: str, places: Places) -> tuple[Floats, Floats]:
+    "The times and the values of `target` in a table of samples, for a log of `log_clock` and `places`."
+    column, clock = find_column(labs, target), _sampling_column(labs, time)
+    measured = labs.take(~np.isnan(labs.floats(column)))
+    labs = rows_about(measured, places)
+    if n_others := len(measured) - len(labs):
+        message = f"{labs.source}: {n_others:,} values of {target} are from another place than the log's"
+        warnings.warn(f"{message}, and are not used.", stacklevel=3)
+    check_one_place(labs, "Keep the rows of the log's own, or delete that column to average them.")
     if len(labs) and log_clock and clock_kind(labs, clock) != log_clock:
         raise InputError(
             f"{labs.source} has {clock_kind(labs, clock)}, and the log has {log_clock}. Use one form."
         )
-    return seconds(labs, clock) if len(labs) else np.zeros(0), values[~np.isnan(values)]
+    return seconds(labs, clock) if len(labs) else np.zeros(0), labs.floats(column)
 
 
 def with_lab_values(log: Table, labs: Table, targets: str | Sequence[str], time: str) -> Table:
@@ -100,7 +115,7 @@ def with_lab_values(log: Table, labs: Table, targets: str | Sequence[str], time:
     order = in_time_order(times)
     gap = longest_bridged_gap(times[order])
     for name in named_columns(labs, targets):
-        sampled, values = lab_samples(labs, name, time, clock_kind(log, time))
+        sampled, values = lab_samples(labs, name, time, clock_kind(log, time), places_in(log))
         rows, means, _ = place_samples(times[order], sampled, values, gap)
         if not len(rows):
             raise InputError(f"{labs.source} has no number for {name!r} within the time of {log.source}.")
@@ -236,6 +251,8 @@ class LogRun:
             self.runs[target] = (
                 _SensorRun(own, patience) if is_sensor else _LaggedRun(own, lags, len(model.inputs))
             )
+        self.clock = ""
+        self._places: Places = {}
         self.sampled: dict[str, Floats] = {}  # the times of the latest samples from a lab table, by target
         self.last_row: Floats = np.full(1, -np.inf)  # its time, inputs and readings
         self.last_answers: dict[str, Columns] = {target: {} for target in model.targets}
@@ -265,7 +282,11 @@ class LogRun:
             self.last_answers = {t: {n: v[-1:] for n, v in own.items()} for t, own in answers.items()}
         return answers
 
-    def add_lab_table(self, labs: Table, log_clock: str = "") -> None:
+    def describe(self, log: Table) -> None:
+        "Note what the lab values must match: the form of the times in `log`, and its places."
+        self.clock, self._places = clock_kind(log, str(self.model.time)), places_in(log)
+
+    def add_lab_table(self, labs: Table) -> None:
         "Take the samples in `labs`, but for those that were taken already."
         targets = [target for target in self.sensors if column_of(labs, target)]
         if not targets:
@@ -274,7 +295,7 @@ class LogRun:
                 f"It has {listed(labs.columns)}, and the model predicts {listed(self.model.targets)}."
             )
         for target in targets:
-            times, values = lab_samples(labs, target, str(self.model.time), log_clock)
+            times, values = lab_samples(labs, target, str(self.model.time), self.clock, self._places)
             if len(values) > 1:  # one alone may be a typing error, which the sensor passes over
                 usual = self.sensors[target].sensor.lab_screen_.usual_
                 check_unit(labs, find_column(labs, target), values, *usual)
@@ -359,7 +380,8 @@ def answer_log(
     "For a finished log: each target's answers, its inputs, and what a user should be told."
     run = LogRun(model)
     if labs is not None:
-        run.add_lab_table(labs, clock_kind(table, str(model.time)))
+        run.describe(table)
+        run.add_lab_table(labs)
     X, times, readings = log_arrays(run, table, raw)
     answers, notes = run.advance(X, times, readings, sort=True), run_notes(run)
     if untimed := np.isnan(times).sum():

@@ -268,4 +268,6 @@ def predict(
     _warn_of_counts(fitted, answers, list(far))
     if outcome.failures:
         raise SomeFilesFailed(answers, outcome.failures, outcome.n_good)
-    return answers.set_axis(inputs.index) if isinstance(inputs, pd.DataFrame) else answers
+    if isinstance(inputs, pd.DataFrame) and len(inputs) == len(answers):  # not so if its rows are bands
+        return answers.set_axis(inputs.index)
+    return answers

@@ -52,7 +52,7 @@ _UNIT_SPELLINGS = {
     "s": r"s|sec(?:ond)?s?|秒",
     "min": r"min(?:ute)?s?|分钟",
     "h": r"h|hrs?|hours?|小时",
-    "rpm": r"rpm|r/min",
+    "rpm": r"rpm|r/min|转/分钟?|转每分钟?",
 }
 _OTHER_UNITS = r"[°º]|度|[mck]?m[23]?|[nμu]m|[mk]?g|[hkKM]?Pa|m?bar|psi|Hz|k?W|ppm|lux"
 _SYMBOL = "|".join([*_UNIT_SPELLINGS.values(), _OTHER_UNITS])

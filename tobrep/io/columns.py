@@ -90,6 +90,7 @@ class Table:
     about: Mapping[str, Column]
     parsed: Mapping[str, pd.Series] = field(default_factory=dict)  # the values that differ from their cells
     paths: Mapping[str, Path] = field(default_factory=dict)  # where each `file` lies, if it was just measured
+    title: str = ""  # the text above the header
 
     @property
     def columns(self) -> pd.Index:
@@ -403,12 +404,14 @@ def find_columns(table: TableLike, names: Sequence[str]) -> list[str]:
     for column in columns:
         other = table.about[column].other_name if isinstance(table, Table) else column
         keys = [column, name_key(column), bands.get(column), without_unit(column), without_unit(other)]
-        for key in enumerate([*keys, name_key(column)]):
+        unit = table.unit(column) if isinstance(table, Table) else unit_in(str(column))
+        for key in enumerate([*keys, (without_unit(column), unit), name_key(column)]):
             index[key].append(column)
     found = []
     for name in names:
         key_of_name, bare = name_key(name) or name, unit_in(str(name)) and without_unit(name)
-        wanted = [name, key_of_name, wanted_bands.get(name, ""), key_of_name, key_of_name, bare]
+        wanted: list[object] = [name, key_of_name, wanted_bands.get(name, ""), key_of_name, key_of_name]
+        wanted += [(bare, unit_in(str(name))), bare]
         matches = next((index[key] for key in enumerate(wanted) if key in index), [])
         if len(matches) > 1:
             raise InputError(

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_BYTES', 'MAX_ROWS', 'MAX_COLUMNS', 'MAX_CELLS', 'HEAD_ROWS', 'HEAD_COLUMNS', 'Row', 'check_size', 'Layout',
-           'find_layout', 'summary_rows', 'doubtful_rows']
+           'find_layout', 'names_a_statistic', 'summary_rows', 'doubtful_rows']
 
 # %% ../../nbs/io/layout.ipynb #25427b55
 import re
@@ -216,6 +216,7 @@ class Layout:
     decimal: str | None
     header: list[Row]  # the rows from the names down to the samples
     left_out: list[str]  # those of them that are not used
+    title: str  # the text above them
 
 
 def _decimal(samples: Labels, semicolons: bool) -> str | None:
@@ -247,7 +248,8 @@ def find_layout(head: Sequence[Row], semicolons: bool = False) -> Layout:
         name: Column(unit=units.get(place, ""), decimal=decimal, other_name=other)
         for place, (name, other) in enumerate(zip_longest(names, other_names, fillvalue=""))
     }
-    return Layout(names, stated, last + 1, decimal, list(head[header : last + 1]), left_out)
+    title = " ".join(filter(None, corner.cells[:header].flat))
+    return Layout(names, stated, last + 1, decimal, list(head[header : last + 1]), left_out, title)
 
 # %% ../../nbs/io/layout.ipynb #14f7092a
 _STATISTICS: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
@@ -282,6 +284,12 @@ def _label(cell: str) -> str:
     "A cell without case, punctuation and anything in brackets."
     text = " ".join(re.sub(r"\(.*\)|±.*|[.:%_-]", " ", plain(cell).casefold()).split())
     return text if text.isascii() else text.replace(" ", "")
+
+
+def names_a_statistic(name: str) -> bool:
+    "Whether `name` is that of a statistic. Two letters, such as SD, could be a sample's code."
+    label = _label(name)
+    return bool(_ANY_STATISTIC.fullmatch(label)) and not re.fullmatch(r"[a-z]{1,2}|.*\d.*", label)
 
 
 def _statistic_rows(body: pd.DataFrame) -> tuple[Ints, Mask]:

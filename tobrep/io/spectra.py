@@ -10,6 +10,7 @@ __all__ = ['FEWEST_BANDS', 'UNITS', 'LONGEST_LIKELY_NM', 'NM_PER_CM', 'MODES', '
 
 # %% ../../nbs/io/spectra.ipynb #2e641e40
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -35,6 +36,7 @@ from tobrep.io.columns import (
     wavelengths_of,
 )
 from .formats import as_utf8, is_workbook
+from .layout import names_a_statistic
 from .tables import load_table
 
 # %% ../../nbs/io/spectra.ipynb #3a371693
@@ -189,8 +191,23 @@ def _axis_column(table: Table, has_band_columns: bool) -> str | None:
     return axis if in_order and len(bands) >= SHARE_OF_BANDS * len(table) else None
 
 
+def _sample_columns(table: Table, axis: str) -> list[str]:
+    "The columns of spectra. One that counts the rows or sums up the others is named and left out."
+    names: list[str] = table.columns.drop(axis).tolist()
+
+    def counts_rows(name: str) -> bool:
+        steps = np.diff(table.floats(name))
+        return bool(table[name].iloc[:1].isin([0, 1]).any() and np.mean(steps == 1) >= SHARE_OF_BANDS)
+
+    others = [name for name in names if names_a_statistic(name) or counts_rows(name)]
+    if not 0 < len(others) < len(names):
+        return names
+    warnings.warn(f"{table.source}: Left out as no samples: column {listed(others)}.", stacklevel=3)
+    return [name for name in names if name not in others]
+
+
 def _turned(table: Table, axis: str, file: str) -> Table:
-    samples = table.columns.drop(axis).tolist()
+    samples = _sample_columns(table, axis)
     with_mode = [name for name in samples if _mode_in_header(table, name)]
     is_one_scan = len(samples) == 1 or (len(with_mode) == 1 and len(samples) < FEWEST_BANDS)
     samples = (with_mode or samples) if is_one_scan else samples

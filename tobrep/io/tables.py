@@ -224,7 +224,7 @@ def _read(path: Path, sheet: str | None) -> Table:
             table = _row_per_time(table, columns, notes)
     for note in notes:
         warnings.warn(f"{path.name}: {note}", stacklevel=3)
-    return table
+    return replace(table, title=layout.title)
 
 # %% ../../nbs/io/tables.ipynb #1001d2ad
 def load_table(data: str | os.PathLike[str] | TableLike, sheet: str | None = None) -> Table:

@@ -4,10 +4,12 @@
 
 # %% auto #0
 __all__ = ['DEGREES', 'HOTTEST_BARN', 'LAST_STAGE', 'POSSIBLE_DEGREES', 'POSSIBLE_HUMIDITY', 'PROBE_ERROR', 'YELLOWING',
-           'WET_BULBS', 'SENSORS', 'NEIGHBOURS', 'relative_humidity', 'SensorLog', 'readings_at']
+           'WET_BULBS', 'MOST_DISAGREEMENT', 'LEAPS', 'USUAL_STEPS', 'NEAR_ROWS', 'SENSORS', 'NEIGHBOURS',
+           'relative_humidity', 'faulty_rows', 'SensorLog', 'readings_at']
 
 # %% ../../../nbs/curing/job/sensors.ipynb #47d67d8a
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.air import saturation_pressure
-from ...core.arrays import Floats
+from ...core.arrays import Floats, Mask
 from ...core.errors import InputError, check_name
 from ...core.paper import flag_of
 from ..paper import CuringOptions
@@ -30,6 +32,7 @@ from tobrep.io.columns import (
     table_of,
 )
 from ...io.labels import Entries, Recordings, join_by_time, log_times, on_clock_of, time_column
+from ...io.places import check_one_place
 from ...io.tables import load_table
 
 # %% ../../../nbs/curing/job/sensors.ipynb #eb0589c5
@@ -42,8 +45,8 @@ _OTHER = re.compile(
     r"\b(?:set\w*|sp|sv|target|alarm|limit|m(?:ax|in)(?:imum)?|std|ambient\w*|out|out(?:door|side)\w*|dew\w*|"
     r"furnace|fire|burner|heater|flue|exhaust|fan|damper|vent|cpu|battery|leaf|soil|water|abs(?:olute)?|ratio|"
     r"specific|dehumid\w*|diff\w*|delta|deficit|depression|deviation|error|status|state|valve|"
-    r"board|supply)\b|"
-    r"目标|设定|设置|给定|报警|[上下]限|最[高低]|环境|室外|露点|温湿度|炉[温膛内]|火|烟道|排湿|叶片|烟叶|绝对|"
+    r"board|supply|weather|inlet|intake)\b|"
+    r"目标|设定|设置|给定|报警|[上下]限|最[高低]|环境|[室棚房窑]外|大气|气象|进风|露点|温湿度|炉[温膛内]|火|烟道|排湿|叶片|烟叶|绝对|"
     r"外界|差|状态|阀"
 )
 _QUANTITIES = {  # the first that fits decides
@@ -120,6 +123,10 @@ def _within(log: Table, column: str, values: Floats, limits: tuple[float, float]
     return values
 
 
+def _in_celsius(values: Floats, unit: str) -> Floats:
+    return {"°F": (values - 32) / 1.8, "K": values - 273.15}.get(unit, values)
+
+
 def _celsius(log: Table, column: str, usual_unit: str) -> Floats:
     "The temperatures in `column`. `usual_unit` serves where its header gives none that we know."
     values = numbers(log, [column], allow_missing=True)[:, 0]
@@ -133,7 +140,7 @@ def _celsius(log: Table, column: str, usual_unit: str) -> Floats:
                 f"{log.source}: the unit of {column!r}, which reaches {np.nanmax(values):g}, is unclear. "
                 "Give --temperature-unit F for Fahrenheit, or C."
             )
-    celsius = {"°F": (values - 32) / 1.8, "K": values - 273.15}.get(unit, values)
+    celsius = _in_celsius(values, unit)
     return _within(log, column, celsius, POSSIBLE_DEGREES, f"a barn's temperature in {unit or '°C'}")
 
 
@@ -165,6 +172,21 @@ def _check_not_a_wet_bulb(log: Table, column: str, dry: Floats, humidity: Floats
         )
 
 
+MOST_DISAGREEMENT = 10  # points of humidity
+
+
+def _check_same_air(log: Table, column: str, dry: Floats, humidity: Floats, unit: str) -> None:
+    wet_bulbs = [name for name in numeric_columns(log) if _quantity_in(log, name) == "wet bulb"]
+    if len(wet_bulbs) != 1:
+        return
+    wet = _in_celsius(log.floats(wet_bulbs[0]), _degrees(log, wet_bulbs[0]) or unit)
+    if pd.Series(relative_humidity(dry, wet) - humidity).abs().median() > MOST_DISAGREEMENT:
+        raise InputError(
+            f"{log.source}: the humidity {column!r} and the wet bulb {wet_bulbs[0]!r} are not of the same "
+            "air. Name the barn's with --humidity-column or --wet-bulb-column."
+        )
+
+
 def _readings(log: Table, options: CuringOptions) -> tuple[Floats, Floats]:
     "The temperature in °C and the relative humidity in percent, with NaN for their gaps."
     temperature = _choose(log, "temperature", options)
@@ -185,6 +207,7 @@ def _readings(log: Table, options: CuringOptions) -> tuple[Floats, Floats]:
         percent = _percent(log, humidity)
         if not options.humidity_column:
             _check_not_a_wet_bulb(log, humidity, dry, percent)
+            _check_same_air(log, humidity, dry, percent, unit)
         return dry, percent
     assert wet_bulb
     wet = _celsius(log, wet_bulb, unit)
@@ -192,6 +215,24 @@ def _readings(log: Table, options: CuringOptions) -> tuple[Floats, Floats]:
     if (impossible := (wet > dry + PROBE_ERROR) | (percent < 0)).any():
         raise cell_error(log, wet_bulb, impossible, f"a possible wet bulb beside {temperature!r}")
     return dry, np.minimum(percent, 100)
+
+# %% ../../../nbs/curing/job/sensors.ipynb #cc517df9
+LEAPS = {"temperature": 15, "humidity": 30}  # °C and points
+USUAL_STEPS = 8  # in a log with few rows, a leap must also be this many of the steps around it
+NEAR_ROWS = 7
+
+
+def faulty_rows(readings: pd.DataFrame) -> Mask:
+    "Which of one barn's `readings`, in time order, cannot be true."
+    temperature, values = readings["temperature"], readings[list(LEAPS)]
+
+    def around(series: pd.DataFrame) -> pd.DataFrame:
+        return series.rolling(NEAR_ROWS, center=True, min_periods=NEAR_ROWS // 2).median()
+
+    distances = (values - around(values)).abs()
+    leaps = (distances > pd.Series(LEAPS)) & (distances > USUAL_STEPS * around(values.diff().abs()))
+    is_off = (temperature == 0) | (temperature >= HOTTEST_BARN) | (readings["humidity"] == 0)
+    return np.asarray(is_off | leaps.any(axis=1))
 
 # %% ../../../nbs/curing/job/sensors.ipynb #d896a5cd
 SENSORS = ("temperature", "humidity")
@@ -207,6 +248,13 @@ def _of_one_barn(rows: Table) -> Table:
             "temperatures. If they are from several barns, name these in a column 'barn'."
         )
     return rows
+
+
+def _without_faults(rows: Table) -> Table:
+    if (faulty := faulty_rows(rows.frame)).any():
+        message = f"Left out as faults of the sensors: row {listed(rows.index[faulty], 5)}."
+        warnings.warn(f"{rows.source}: {message}", stacklevel=3)
+    return rows.take(~faulty) if not faulty.all() else rows
 
 
 class SensorLog:
@@ -227,7 +275,10 @@ class SensorLog:
         "The readings that belong to the video or frame at `path`."
         entries = self.recordings.entries_for(path)
         if entries not in self._rows:
-            self._rows[entries] = _of_one_barn(self.readings.take(self.recordings.rows(entries)))
+            own = self.recordings.rows(entries)
+            rows = _of_one_barn(self.readings.take(own))
+            check_one_place(self.recordings.table.take(own), "Keep the rows of one.", in_turn=True)
+            self._rows[entries] = _without_faults(rows)
         return self._rows[entries]
 
 

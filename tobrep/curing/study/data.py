@@ -31,8 +31,9 @@ from ..paper import PAPER, CuringOptions, CuringSettings
 from ..simulator.barn import HOURS, STAGES, Recording, shoot, write_cures
 from ...io.batch import find_files, measure_files
 from ...io.columns import as_seconds, categories, find_column
-from ...io.labels import join_recordings, recording_column
+from ...io.labels import join_recordings
 from ...io.photos import Photo, read_photo
+from ...io.places import recording_column
 from ...io.public import public_file, public_names
 from ...io.tables import load_table
 
