@@ -78,7 +78,17 @@ def test_dark_frames_of_a_video_are_counted(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "tint", [(1, 1, 1), (1.3, 1, 1.35), (1.4, 1, 1.1), (0.9, 1, 1.15), (0.98, 1, 0.96), (1.5, 1, 0.86)]
+    "tint",
+    [
+        (1, 1, 1),
+        (1.3, 1, 1.35),
+        (1.4, 1, 1.1),
+        (0.9, 1, 1.15),
+        (0.98, 1, 0.96),
+        (1.5, 1, 0.86),
+        (0.85, 1, 0.8),
+        (1.15, 1, 0.8),
+    ],
 )
 def test_night_frames_get_no_row(tmp_path, tint):
     rng = np.random.default_rng(0)

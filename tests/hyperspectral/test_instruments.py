@@ -222,3 +222,27 @@ def test_specim_folders(tmp_path):
         assert_allclose(table.iloc[:, -len(NM) :], [LEAF, LEAF], atol=3e-4)
     with pytest.warns(UserWarning, match="not by its own WHITEREF_renamed"):
         assert_allclose(measure(capture / "s2.hdr", references(tmp_path)), 0.85 * LEAF, atol=3e-4)
+
+
+@pytest.mark.parametrize("units", ["Radiance", "W/(m2 sr nm)", "DN"])
+def test_other_units_than_reflectance_need_references(tmp_path, units):
+    with pytest.raises(InputError, match=r"`data units = .* is no reflectance"):
+        measure(write(tmp_path / "x.hdr", scene(), data_units=units))
+    raw = write(tmp_path / "y.hdr", counts(scene()), data_units=units)
+    assert_allclose(measure(raw, references(tmp_path)), LEAF, atol=2e-4)
+
+
+def test_counts_scaled_by_the_detectors_range_do_not_pass_for_reflectance(tmp_path):
+    fields = {"reflectance_scale_factor": 4095, "shutter": 8.5}
+    with pytest.raises(InputError, match="may hold raw counts"):
+        measure(write(tmp_path / "x.hdr", counts(scene()), **fields))
+    declared = write(tmp_path / "y.hdr", counts(scene(), 4095, dark=0), data_units="reflectance", **fields)
+    assert_allclose(measure(declared), LEAF, atol=2e-4)
+
+
+@pytest.mark.parametrize("lit_lines", [1, 6])
+def test_lines_before_the_shutter_closed_are_no_part_of_the_dark(tmp_path, lit_lines):
+    dark = counts(0.8 * (np.arange(10) < lit_lines)[:, None, None], lines=10)
+    with pytest.warns(UserWarning, match=f"{lit_lines} of 10 lines of the dark"):
+        found = read_references(write(tmp_path / "w.hdr", counts(1)), write(tmp_path / "d.hdr", dark))
+    assert_allclose(measure(write(tmp_path / "x.hdr", counts(scene())), found), LEAF, atol=2e-4)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -96,6 +97,31 @@ def test_adobe_rgb_that_only_exif_marks(tmp_path, code, index):
     path = saved(tmp_path / "_DSC1.jpg", np.full((8, 8, 3), (102, 139, 60), np.uint8), exif=exif, quality=100)
     expected = (80, 140, 50) if code == 2 or index == "R03" else (102, 139, 60)
     assert_allclose(read_photo(path).rgb[4, 4], expected, atol=2)
+
+
+def test_primaries_and_gamma_in_exif_are_applied(tmp_path):
+    exif = PIL.Image.Exif()
+    exif.update({0x13E: (0.313, 0.329), 0x13F: (0.64, 0.33, 0.21, 0.71, 0.15, 0.06)})
+    exif[0x8769] = {0xA001: 65535, 0xA500: 2.2}
+    path = saved(tmp_path / "a.jpg", np.full((8, 8, 3), (102, 139, 60), np.uint8), exif=exif, quality=100)
+    assert_allclose(read_photo(path).rgb[4, 4], (80, 140, 50), atol=3)
+
+
+def test_a_png_that_names_display_p3_by_number(tmp_path):
+    "The pure red of sRGB is (234, 51, 35) in Display P3."
+    data = saved(tmp_path / "a.png", np.full((2, 2, 3), (234, 51, 35), np.uint8)).read_bytes()
+    chunk = b"cICP" + bytes([12, 13, 0, 1])
+    whole = struct.pack(">I", 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    (tmp_path / "a.png").write_bytes(data[:33] + whole + data[33:])
+    assert_allclose(read_photo(tmp_path / "a.png").rgb[0, 0], (255, 0, 0), atol=3)
+
+
+@pytest.mark.parametrize(("dtype", "cause"), [(np.uint16, "interleaved"), (np.float32, "8 or 16 bits")])
+def test_a_tiff_that_cannot_be_read_right_is_refused_by_cause(tmp_path, dtype, cause):
+    planes = np.moveaxis(RGB.astype(dtype) * 257, -1, 0)
+    tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate")
+    with pytest.raises(InputError, match=cause):
+        read_photo(tmp_path / "a.tif")
 
 
 @pytest.mark.parametrize(("gamma", "expected"), [(1, 188), (0.45455, 128)])

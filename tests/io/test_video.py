@@ -206,6 +206,20 @@ def test_a_clock_that_wraps_several_times_loses_no_frame(tmp_path):
     assert video_length(tmp_path / "barn.ts") == pytest.approx(479 * 540)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("minutes", [10, 60])
+def test_rare_frames_of_a_fast_camera_keep_their_times_across_the_wrap(tmp_path, minutes):
+    seconds = range(0, 72 * 3600, 60 * minutes)
+    with av.open(str(tmp_path / "barn.ts"), "w") as container:
+        stream = container.add_stream("libx264", 25, {"g": "8"}, width=64, height=32)
+        for second in seconds:
+            frame = av.VideoFrame.from_ndarray(picture(0), "rgb24")
+            frame.pts, frame.time_base = 25 * second, Fraction(1, 25)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    assert [time for time, _ in read_frames(tmp_path / "barn.ts")] == list(seconds)
+
+
 def test_recording_start(tmp_path):
     tags = {"creation_time": "2019-09-21T02:00:00Z"}
     assert recording_start(record(tmp_path / "a.mp4", ticks=[0])) is None

@@ -74,6 +74,13 @@ def test_a_shadow_is_no_part_of_its_strip(areas, name, depth, sigma):
     )
 
 
+@pytest.mark.parametrize("left", [(0.78, 0.72, 0.64), (0.68, 0.62, 0.53), (0.55, 0.48, 0.4)], ids=str)
+@pytest.mark.parametrize("sigma", [1, 3])
+def test_a_shadow_that_warm_light_fills_is_no_part_of_its_strip(areas, left, sigma):
+    scene = with_strips(with_shadows(board("white"), 1 - np.array(left), sigma))
+    assert_allclose(areas(scene), AREAS_MM2, rtol=0.04)
+
+
 @pytest.mark.parametrize("sigma", [1.5, 12])
 @pytest.mark.parametrize("name", ["white", "blue"])
 def test_strips_in_the_photographers_shadow_are_measured(areas, name, sigma):

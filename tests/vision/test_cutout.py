@@ -190,7 +190,14 @@ SHEET = (abs(Y - 120 + 0.05 * X) < 95) & (abs(X - 160) < 145)
 ENVELOPE = over(WHITE, (abs(X - 220) < 70) & (abs(Y - 120) < 90), (235, 180, 90))
 WOOD = (180, 125, 65) * (1 + 0.08 * smooth_noise((240, 4), 3, np.random.default_rng(0))[:, :1, None])
 PARQUET = np.where(((Y // 80 + X // 80) % 2 == 0)[..., None], WOOD, WOOD[X[0] % 240].swapaxes(0, 1))
+TAG, CARD = (abs(Y - 120) < 18) & (abs(X - 225) < 30), (abs(Y - 120) < 100) & (abs(X - 262) < 48)
+AT_THE_LEFT, SMALL = ellipse(120, 110, 55, 90), ellipse(height=35, width=70)
 DOUBTFUL = {
+    "on red soil": (over(mottled((150, 85, 50), 1, 0.15, 4), SMALL, mottled(YELLOW)), "background"),
+    "on grass": (over(mottled((90, 130, 55), 1, 0.15, 2), ellipse()), "background"),
+    "on a yellow cloth": (over(mottled((225, 200, 70), 1, 0.02, 8), ellipse(), mottled(BROWN)), "background"),
+    "a yellow tag": (over(over(WHITE, TAG, (240, 220, 40)), AT_THE_LEFT), "square corners"),
+    "a green card": (over(over(WHITE, CARD, (60, 170, 70)), AT_THE_LEFT), "less like a leaf"),
     "weeds on soil": (over(strewn(SOIL, [GREEN], 8), ellipse(height=45)), "not a plain board"),
     "dense plants on soil": (over(strewn(SOIL, [GREEN], 25), ellipse(height=45)), "not a plain board"),
     "weeds on smooth soil": (
@@ -231,6 +238,10 @@ def test_a_label_that_nearly_touches_the_leaf_is_left_out():
     rgb = shoot(ellipse(), unevenness=0)
     rgb[20:48, 140:180] = (220, 90, 90)
     assert_finds(rgb, ellipse())
+
+
+def test_a_square_piece_of_leaf_is_no_card():
+    assert not cut(over(WHITE, (abs(Y - 120) < 60) & (abs(X - 160) < 90))).doubt
 
 
 def test_a_pale_leaf_is_not_taken_for_a_shadow():

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['Primaries', 'D65', 'SRGB', 'ADOBE_RGB', 'DISPLAY_P3', 'BT_2020', 'LIGHT_STEPS', 'PHOTO_SUFFIXES', 'MAX_PIXELS',
-           'UNSET_CLOCK', 'ADOBE_GAMMA', 'DARK', 'srgb_curve', 'hlg_curve', 'pq_curve', 'Power', 'mixing_matrix',
-           'ColourSpace', 'Photo', 'exif_time', 'read_photo', 'write_photo']
+           'UNSET_CLOCK', 'ADOBE_GAMMA', 'UNCALIBRATED', 'DARK', 'srgb_curve', 'hlg_curve', 'pq_curve', 'Power',
+           'mixing_matrix', 'ColourSpace', 'numbered_space', 'Photo', 'exif_time', 'read_photo', 'write_photo']
 
 # %% ../../nbs/io/photos.ipynb #c2acf200
 import re
@@ -114,6 +114,23 @@ class ColourSpace(NamedTuple):
             rgb[start : start + 64] = _levels_of_light().take(light.clip(0, LIGHT_STEPS).astype(np.uint16))
         return rgb
 
+# %% ../../nbs/io/photos.ipynb #ffbbf4a1
+_ORDINARY_CURVES = (0, 1, 2, 3, 4, 5, 6, 7, 11, 12, 13, 14, 15)
+_CURVES: dict[int, Callable[[Floats], Floats]] = {8: Power(1), 16: pq_curve, 18: hlg_curve}
+_CURVES |= dict.fromkeys(_ORDINARY_CURVES, srgb_curve)
+_PRIMARIES = dict.fromkeys(range(8), SRGB) | {9: BT_2020, 12: DISPLAY_P3}
+
+
+def numbered_space(curve: int, primaries: int, path: str | Path) -> ColourSpace:
+    "The colour space that the file at `path` names by these numbers."
+    for field, number, known in (
+        ("transfer curve", curve, _CURVES),
+        ("colour primaries", primaries, _PRIMARIES),
+    ):
+        if number not in known:
+            raise InputError(f"{path}: its {field} (number {number}) cannot be read. Export it as BT.709.")
+    return ColourSpace(_CURVES[curve], _PRIMARIES[primaries])
+
 # %% ../../nbs/io/photos.ipynb #74bf60b2
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 MAX_PIXELS = 150_000_000
@@ -178,20 +195,37 @@ def _by_profile(image: PIL.Image.Image) -> ImageCms.ImageCmsTransform | None:
 
 # %% ../../nbs/io/photos.ipynb #64a0e1fb
 ADOBE_GAMMA = 563 / 256
+UNCALIBRATED = 0xFFFF
+
+
+def _png_chunk(data: bytes, name: bytes) -> bytes:
+    "The content of a chunk that precedes the pixels; empty if `data` has none, or is no PNG."
+    place = 8 if data.startswith(b"\x89PNG") else len(data)
+    while (found := data[place + 4 : place + 8]) not in (b"IDAT", b""):
+        length = int.from_bytes(data[place : place + 4], "big")
+        if found == name:
+            return data[place + 8 : place + 8 + length]
+        place += 12 + length
+    return b""
 
 
 def _by_tags(image: PIL.Image.Image) -> ColourSpace:
     if image.info.get("icc_profile") or "srgb" in image.info:
         return ColourSpace()
-    code = _exif(image, IFD.Exif).get(Base.ColorSpace)  # 1 is sRGB; some makers write 2 for Adobe RGB
+    tags = _exif(image, IFD.Exif)
+    code = tags.get(Base.ColorSpace)  # 1 is sRGB; some makers write 2 for Adobe RGB
     if code == 2 or (code != 1 and _exif(image, IFD.Interop).get(Interop.InteropIndex) == "R03"):
         return ColourSpace(Power(ADOBE_GAMMA), ADOBE_RGB)
     exponent = 1 / (image.info.get("gamma") or 1 / 2.2)
     primaries = image.info.get("chromaticity", SRGB)
-    return ColourSpace(
-        srgb_curve if abs(exponent - 2.2) < 0.05 else Power(exponent),  # writers put 2.2 for sRGB
-        SRGB if np.abs(np.subtract(primaries, SRGB)).max() < 0.005 else primaries,
-    )
+    if code == UNCALIBRATED:
+        main = PIL.Image.Image.getexif(image)
+        stated = np.r_[main.get(Base.WhitePoint, D65), main.get(Base.PrimaryChromaticities, ())].astype(float)
+        primaries = tuple(stated) if np.count_nonzero(stated > 0) == len(SRGB) else primaries
+        exponent = float(tags[Base.Gamma]) if tags.get(Base.Gamma, 0) > 0 else exponent
+    if np.abs(np.subtract(primaries, SRGB)).max() >= 0.005:
+        return ColourSpace(Power(exponent), primaries)
+    return ColourSpace(srgb_curve if abs(exponent - 2.2) < 0.05 else Power(exponent))  # 2.2 stands for sRGB
 
 # %% ../../nbs/io/photos.ipynb #f53a91f7
 DARK = 2**14  # a photo whose samples all lie below this may have fewer than 16 bits
@@ -206,8 +240,7 @@ def _has_16_bits(image: PIL.Image.Image, data: bytes) -> bool:
 def _stated_top(image: PIL.Image.Image, data: bytes) -> int:
     "The highest possible sample, by a PNG's sBIT chunk or a TIFF's MaxSampleValue; 0 if it has neither."
     if image.format == "PNG":
-        place = data.find(b"sBIT", 0, data.find(b"IDAT"))
-        return int(2 ** data[place + 4]) - 1 if place > 0 else 0
+        return int(2 ** max(_png_chunk(data, b"sBIT")[:1], default=0)) - 1
     return int(np.max(getattr(image, "tag_v2", {}).get(Base.MaxSampleValue, 0)))
 
 
@@ -301,6 +334,11 @@ def _warn_of_further_pages(image: PIL.Image.Image, path: Path) -> None:
         )
 
 
+def _is_planar(image: PIL.Image.Image) -> bool:
+    "Whether a TIFF keeps each channel apart. With 16 bits, neither Pillow nor OpenCV reads that right."
+    return len(image.getbands()) > 1 and getattr(image, "tag_v2", {}).get(Base.PlanarConfiguration) == 2
+
+
 def _read(path: Path) -> Photo:
     with (
         path.open("rb") as file,
@@ -316,9 +354,14 @@ def _read(path: Path) -> Photo:
         if is_jpeg and data.rfind(b"\xff\xd9", scan_start) < 0:
             raise OSError("the JPEG data has no end")
         _warn_of_further_pages(image, path)
-        transform, space = _by_profile(image), _by_tags(image)
+        if len(numbers := _png_chunk(data, b"cICP")) > 1:
+            transform, space = None, numbered_space(numbers[1], numbers[0], path)
+        else:
+            transform, space = _by_profile(image), _by_tags(image)
         if is_jpeg:
             photo = _jpeg(image, data, transform)
+        elif _has_16_bits(image, data) and _is_planar(image):
+            raise InputError(f"{path} holds 16-bit channels one after another. Save it as interleaved.")
         elif _has_16_bits(image, data) and image.mode != "CMYK":
             photo = _with_16_bits(image, data, transform, path)
         else:
@@ -335,7 +378,8 @@ def read_photo(path: str | Path) -> Photo:
     except PIL.Image.DecompressionBombError as error:
         raise InputError(f"{path} has more than the limit of {MAX_PIXELS // 10**6} megapixels.") from error
     except PIL.UnidentifiedImageError as error:
-        raise InputError(f"{path} is damaged, or is not a JPEG, PNG, TIFF, BMP or WebP photo.") from error
+        kinds = "a JPEG, PNG, TIFF, BMP or WebP photo with 8 or 16 bits in each channel"
+        raise InputError(f"{path} is damaged, or is not {kinds}.") from error
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except _DAMAGE as error:

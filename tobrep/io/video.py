@@ -10,7 +10,7 @@ import math
 import mmap
 import re
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
@@ -24,21 +24,10 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 
-from ..core.arrays import Floats, Image
+from ..core.arrays import Image
 from ..core.errors import InputError, check_name
 from ..core.parallel import thread_budget
-from tobrep.io.photos import (
-    BT_2020,
-    DISPLAY_P3,
-    MAX_PIXELS,
-    SRGB,
-    UNSET_CLOCK,
-    ColourSpace,
-    Power,
-    hlg_curve,
-    pq_curve,
-    srgb_curve,
-)
+from .photos import BT_2020, MAX_PIXELS, UNSET_CLOCK, ColourSpace, Primaries, numbered_space
 from .writing import atomic
 
 # %% auto #0
@@ -134,6 +123,7 @@ class _Timeline:
         self.latest: int | None = None  # the highest stamp so far
         self._start = stream.start_time or 0
         self._shift = 0
+        self._last_step = 0.0  # seconds. A recorder that keeps few frames still states its camera's rate.
         self._key_frame = self._before_key_frame = -math.inf
 
     def stamp(self, packet: av.Packet[Any]) -> int:
@@ -145,7 +135,8 @@ class _Timeline:
         following = self.latest + round(self.step / self.tick)
         stamp = following if stated is None else stated + self._shift
         wraps = WRAP * round((self.latest - stamp) / WRAP)
-        if abs(stamp + wraps - self.latest) * self.tick < max(WRAP_WINDOW, MOST_REORDERED * self.step):
+        window = max(WRAP_WINDOW, MOST_REORDERED * max(self.step, self._last_step))
+        if abs(stamp + wraps - self.latest) * self.tick < window:
             stamp += wraps
         if packet.is_keyframe:
             self._before_key_frame = self.latest
@@ -157,7 +148,8 @@ class _Timeline:
             self._key_frame = stamp
         if stated is not None:
             self._shift = stamp - stated
-        self.latest = max(self.latest, stamp)
+        if stamp > self.latest:
+            self._last_step, self.latest = (stamp - self.latest) * self.tick, stamp
         return stamp
 
 # %% ../../nbs/io/video.ipynb #63cb27a4
@@ -286,45 +278,29 @@ def _due_frames(
                 if every:
                     due = origin + ((time - origin + ROUNDING) // every + 1) * every - ROUNDING
 
-# %% ../../nbs/io/video.ipynb #27ce8ee2
-_ORDINARY_CURVES = (0, 1, 2, 3, 4, 5, 6, 7, 11, 12, 13, 14, 15)
-_CURVES: dict[int, Callable[[Floats], Floats]] = {8: Power(1), 16: pq_curve, 18: hlg_curve}
-_CURVES |= dict.fromkeys(_ORDINARY_CURVES, srgb_curve)
-_PRIMARIES = dict.fromkeys(range(8), SRGB) | {9: BT_2020, 12: DISPLAY_P3}
-
-
-def _colour_space(frame: av.VideoFrame, path: str | Path) -> ColourSpace:
-    for field, number, known in (
-        ("transfer curve", frame.color_trc, _CURVES),
-        ("colour primaries", frame.color_primaries, _PRIMARIES),
-    ):
-        if number not in known:
-            raise InputError(f"{path}: its {field} (number {number}) cannot be read. Export it as BT.709.")
-    return ColourSpace(_CURVES[frame.color_trc], _PRIMARIES[frame.color_primaries])
-
 # %% ../../nbs/io/video.ipynb #d14f0eac
 _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 UNSPECIFIED = 2
 STANDARD_DEFINITION = (576, 1024)  # its most lines, and its widest picture
 
 
-def _unstated_matrix(frame: av.VideoFrame, codec: str) -> Colorspace | None:
+def _unstated_matrix(frame: av.VideoFrame, codec: str, primaries: Primaries) -> Colorspace | None:
     "The matrix for a frame that names none. None leaves it to FFmpeg, whose default is BT.601."
     if frame.colorspace != UNSPECIFIED or frame.format.is_rgb:
         return None
-    if _PRIMARIES[frame.color_primaries] == BT_2020:
+    if primaries == BT_2020:
         return Colorspace.BT2020
     high_definition = np.greater(sorted((frame.width, frame.height)), STANDARD_DEFINITION).any()
     return Colorspace.ITU709 if high_definition and codec != "mpeg4" else None
 
 
 def _upright_srgb(frame: av.VideoFrame, converter: VideoReformatter, codec: str, path: str | Path) -> Image:
-    space = _colour_space(frame, path)
+    space = numbered_space(frame.color_trc, frame.color_primaries, path)
     is_srgb = space == ColourSpace()
     samples = converter.reformat(
         frame,
         format="rgb24" if is_srgb else "gbrp16le",  # FFmpeg's exact rgb48 overflows
-        src_colorspace=_unstated_matrix(frame, codec),
+        src_colorspace=_unstated_matrix(frame, codec, space.primaries),
         interpolation=_EXACT,
         threads=1,
     ).to_ndarray()

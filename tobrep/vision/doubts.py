@@ -4,17 +4,19 @@
 
 # %% auto #0
 __all__ = ['STRONG_BROWN', 'DULL_BROWN', 'FLAT_RELIEF', 'DEEP_RELIEF', 'STRAIGHT_GRAIN', 'CLEAR_GRAIN', 'RULED_GRAIN',
-           'MOST_CORNERS', 'DARK', 'MOST_GAPS', 'MOST_NOT_LEAF', 'MOST_PLAIN_BOARD', 'SECOND_MATERIAL',
-           'SOMEWHAT_DEEPER', 'MUCH_DEEPER', 'ONE_SURFACE', 'ANOTHER_HUE', 'PLAIN_SPREAD', 'SHARP_STEP',
-           'FOREIGN_SHARE', 'SMALLEST_LEAF', 'ROUGH_BOARD', 'MOST_CLUTTER', 'LEAST_SOLIDITY', 'COMPACT', 'VERY_COMPACT',
+           'MOST_CORNERS', 'SHORTEST_EDGE', 'SQUARE', 'DARK', 'MOST_GAPS', 'MOST_NOT_LEAF', 'MOST_PLAIN_BOARD',
+           'SECOND_MATERIAL', 'SOMEWHAT_DEEPER', 'MUCH_DEEPER', 'ONE_SURFACE', 'ANOTHER_HUE', 'PLAIN_SPREAD',
+           'UNLIKE_THE_RIM', 'SMALLEST_SHAPE', 'SHARP_STEP', 'FOREIGN_SHARE', 'SAME_COLOUR', 'ANOTHER_COLOUR',
+           'SMALLEST_LEAF', 'ROUGH_BOARD', 'MOST_CLUTTER', 'LEAST_SOLIDITY', 'COMPACT', 'VERY_COMPACT',
            'MOST_EDGE_COVERED', 'MOST_EDGE_COVERED_IF_ROUGH', 'MOST_ELONGATION', 'LEAST_WIDTH', 'RAGGED',
-           'NO_PLAIN_BOARD', 'is_fresh', 'could_be_leaf', 'is_mottled', 'has_straight_sides', 'frame_edge', 'is_lit',
-           'is_all_leaf', 'Scene', 'outline_step', 'doubt_about']
+           'NO_PLAIN_BOARD', 'is_fresh', 'could_be_leaf', 'is_mottled', 'has_straight_sides', 'frame_edge',
+           'square_corners', 'is_lit', 'is_all_leaf', 'Scene', 'outline_step', 'doubt_about']
 
 # %% ../../nbs/vision/doubts.ipynb #18f8b135
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import cv2
 import numpy as np
@@ -22,7 +24,7 @@ from numpy.typing import ArrayLike
 
 from ..core.arrays import Floats, Image, Mask
 from .board import Board, leaf_coloured, noise_floor
-from .masks import closing, dilation, erosion, largest_component, opening
+from .masks import closing, dilation, erosion, fill_holes, largest_component, opening
 
 # %% ../../nbs/vision/doubts.ipynb #e6867325
 STRONG_BROWN = 0.6  # the most blue that a brown leaf has, as a share of its red
@@ -128,6 +130,23 @@ def frame_edge(mask: Mask) -> Mask:
     "The mask's pixels along the four sides of the frame."
     return np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
 
+# %% ../../nbs/vision/doubts.ipynb #9d632bde
+SHORTEST_EDGE = 8  # pixels of the thumbnail
+SQUARE = 0.15  # the most that the cosine of a square corner differs from 0
+
+
+def square_corners(mask: Mask) -> list[tuple[int, int]]:
+    "The row and column of a pixel just inside each outer square corner. The frame's own edge makes none."
+    outline = max(_outlines(mask), key=cv2.contourArea)
+    corners = cv2.approxPolyDP(outline, 1.5, True)[:, 0, ::-1].astype(float)
+    edges = np.array([np.roll(corners, step, axis=0) - corners for step in (1, -1)])
+    lengths = np.linalg.norm(edges, axis=2, keepdims=True)
+    before, after = edges / np.maximum(lengths, 1)
+    is_square = (lengths.min(axis=0)[:, 0] >= SHORTEST_EDGE) & (abs((before * after).sum(axis=1)) < SQUARE)
+    is_square &= ((corners > 1) & (corners < np.subtract(mask.shape, 2))).all(axis=1)
+    inside = (corners + SHORTEST_EDGE / 2 * (before + after))[is_square].round().astype(int)
+    return [(row, column) for row, column in inside.clip(0, np.subtract(mask.shape, 1)) if mask[row, column]]
+
 # %% ../../nbs/vision/doubts.ipynb #f4d41628
 DARK = 0.3  # of the brightness of the frame's lighter parts
 MOST_GAPS = 0.5  # of the frame
@@ -175,6 +194,29 @@ def _is_one_leaf_among_others(thumbnail: Image) -> bool:
     return bool(ratio > (SOMEWHAT_DEEPER if has_another_hue else MUCH_DEEPER) and not is_gloss)
 
 
+UNLIKE_THE_RIM = 3.5  # standard deviations
+SMALLEST_SHAPE = 0.04  # of the frame
+_LEAST_SPREADS = (0.015, 0.015, 0.03, 0.15)  # of the four logarithms below
+
+
+def _is_one_shape_on_a_ground(thumbnail: Image) -> bool:
+    red, green, blue = np.log(_channels(thumbnail) + 10)
+    grain = np.log(cv2.blur(abs(green - cv2.blur(green, (3, 3))), (7, 7)) + 1e-3)
+    looks = np.dstack([cv2.blur(np.dstack([red - green, blue - green, green]), (7, 7)), grain])
+    rim = looks[_middle_and_rim(green.shape)[1]]
+    usual = np.median(rim, axis=0)
+    spreads = np.maximum(np.median(abs(rim - usual), axis=0) / 0.675, _LEAST_SPREADS)
+    distance = np.linalg.norm((looks - usual) / spreads, axis=2)
+    unlike = opening(closing(distance > UNLIKE_THE_RIM), 7)
+    shape = fill_holes(largest_component(unlike))
+    if shape.mean() < SMALLEST_SHAPE or frame_edge(shape).any() or shape.sum() < 0.7 * unlike.sum():
+        return False
+    # A sharp outline reaches the shape's own distance within a few pixels. Gloss and shade take longer.
+    band = erosion(shape, 9) & ~erosion(shape, 13)
+    is_sharp = band.any() and np.median(distance[band]) > 0.8 * np.median(distance[erosion(shape, 9)])
+    return bool(is_sharp and _solidity(shape) > COMPACT)
+
+
 def _plain_pieces(thumbnail: Image, other: Mask) -> Mask:
     "Those of the `other` pixels that show a plain board: all of them, or none."
     inside = erosion(other, 5)
@@ -192,6 +234,8 @@ def is_all_leaf(thumbnail: Image) -> bool:
     leaf = could_be_leaf(smooth)
     lit = is_lit(smooth)
     if lit.mean() < 1 - MOST_GAPS or _is_green_on_brown(smooth, lit) or _is_one_leaf_among_others(thumbnail):
+        return False
+    if _is_one_shape_on_a_ground(thumbnail):
         return False
     board = _plain_pieces(thumbnail, lit & ~leaf)
     if board.sum() > MOST_PLAIN_BOARD * lit.sum() or np.sum(lit & ~leaf & ~board) > MOST_NOT_LEAF * lit.sum():
@@ -232,6 +276,7 @@ class Scene:
 # %% ../../nbs/vision/doubts.ipynb #a9835d71
 SHARP_STEP = 0.45  # across the outline, as a share of the object's distance from the board
 FOREIGN_SHARE = 0.15  # of the object
+SAME_COLOUR, ANOTHER_COLOUR = 15, 35  # levels
 SMALLEST_LEAF = 0.03  # of the object that it lies on or beside
 
 
@@ -254,11 +299,27 @@ def _holds_something_else(scene: Scene) -> bool:
     return bool(foreign.sum() > FOREIGN_SHARE * scene.solid.sum() and at_outline.any())
 
 
-def _has_a_greener_neighbour(scene: Scene) -> bool:
-    if is_fresh(scene.colour):
-        return False
-    neighbour = largest_component(opening(scene.others & is_fresh(scene.rgb)))
-    return bool(neighbour.sum() > SMALLEST_LEAF * scene.solid.sum())
+def _holds_a_card(scene: Scene) -> bool:
+    "Whether two square corners share one colour, which much of the object does not have."
+    piece = largest_component(scene.solid)
+    colours = scene.rgb[erosion(piece)].astype(int)
+    at_corners = [scene.rgb[corner].astype(int) for corner in square_corners(piece)]
+    return any(
+        abs(one - other).max() < SAME_COLOUR
+        and np.mean(abs(colours - one).max(axis=1) > ANOTHER_COLOUR) > FOREIGN_SHARE
+        for one, other in combinations(at_corners, 2)
+    )
+
+
+def _has_a_leafier_neighbour(scene: Scene) -> bool:
+    "Whether another object is green while the main one is not, or is curved while the main one is square."
+    least = SMALLEST_LEAF * scene.solid.sum()
+    green, leafy = (
+        largest_component(opening(scene.others & part)) for part in (is_fresh(scene.rgb), scene.leafy)
+    )
+    if green.sum() > least and not is_fresh(scene.colour):
+        return True
+    return bool(leafy.sum() > least and square_corners(scene.blob) and not square_corners(leafy))
 
 # %% ../../nbs/vision/doubts.ipynb #d8c426ce
 ROUGH_BOARD = 4.0  # levels of noise
@@ -303,6 +364,7 @@ def doubt_about(scene: Scene) -> str:
         )
         < SHARP_STEP,
         "the leaf lies on or touches something else, such as a paper or a hand": _holds_something_else(scene),
-        "the largest object is less like a leaf than one beside it": _has_a_greener_neighbour(scene),
+        "the leaf touches something with square corners, such as a tag or a ruler": _holds_a_card(scene),
+        "the largest object is less like a leaf than one beside it": _has_a_leafier_neighbour(scene),
     }
     return next((doubt for doubt, holds in doubts.items() if holds), "")

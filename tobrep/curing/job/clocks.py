@@ -26,8 +26,10 @@ from ...io.video import recording_start, video_length
 
 # %% ../../../nbs/curing/job/clocks.ipynb #ee82c637
 _STAMP = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)[-_.年]?(\d\d)[-_.月]?(\d\d)日?(?:[-_ T]| at )?"
-    r"(\d\d)[-_.:h时]?(\d\d)(?:[-_.:m分]?(\d\d)(?:[._]?(\d{3}))?)?(?!\d)"
+    r"(?<!\d)((?:19|20)\d\d)[-_.年]?(\d\d)[-_.月]?(\d\d)日?(?:[-_ T]| at )?(?:([上下]午|[AP]M)[-_ ]?)?"
+    r"(\d\d|(?<!\d)\d(?=\D))[-_.:h时]?(\d\d)(?:[-_.:m分]?(\d\d)(?:[._]?(\d{3}))?)?(?!\d)"
+    r"(?:[-_\s]?([AP]\.?M)(?![A-Z]|\d))?",
+    re.IGNORECASE,
 )
 
 
@@ -36,8 +38,13 @@ def times_in_name(path: Path) -> list[datetime]:
     if path.name.upper().startswith("PXL_"):
         return []
     found = []
-    for parts in _STAMP.findall(path.stem):
-        year, month, day, hour, minute, second, thousandths = (int(part or 0) for part in parts)
+    for match in _STAMP.finditer(path.stem):
+        numbers = match.group(1, 2, 3, 5, 6, 7, 8)
+        year, month, day, hour, minute, second, thousandths = (int(number or 0) for number in numbers)
+        if (half_of_day := match[4] or match[9]) and hour <= 12:
+            hour = hour % 12 + 12 * half_of_day.upper().startswith(("P", "下"))
+        elif len(match[5]) == 1:  # only a 12-hour clock drops the leading zero
+            continue
         with suppress(ValueError):  # some other long number
             found.append(datetime(year, month, day, hour, minute, second, 1000 * thousandths))
     return found

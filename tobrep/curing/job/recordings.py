@@ -123,13 +123,12 @@ def video_frames(path: Path, clock: Clock, every: float | None) -> Iterator[tupl
 MOST_BLUE = 0.92  # of the green level, in a leaf
 UNLIT = 16  # levels. Below this, a colour is mostly noise.
 LIGHT_BOARD = 1.3  # nearly all of a board is this many times as bright as a dark subject on it
-PALE_BLUE = 0.75  # of the green level. A cured leaf mostly has less.
-ONE_TINT = 0.03  # the colours' scatter about one tint, as a share of their strength
+PALE_BLUE = 0.75  # of the green level. A leaf mostly has less.
+ONE_TINT = 0.02  # the colours' scatter about one tint, as a share of their strength
 
 
-def _is_red_tint(smooth: Image, red: float, green: float, blue: float) -> bool:
-    "Whether the frame is all one pale red, with a hue under 20°."
-    if blue < PALE_BLUE * green or 3 * (green - blue) > red - blue:
+def _is_one_pale_tint(smooth: Image, green: float, blue: float) -> bool:
+    if blue < PALE_BLUE * green:
         return False
     colours = cv2.resize(smooth, (32, 32), interpolation=cv2.INTER_AREA).reshape(-1, 3)
     strengths = np.linalg.svd(colours.astype(float), compute_uv=False)
@@ -139,7 +138,7 @@ def _is_red_tint(smooth: Image, red: float, green: float, blue: float) -> bool:
 def shows_true_colour(smooth: Image, region: Mask) -> bool:
     "Whether `region` has the colour of a leaf, or is a dark subject on a light board."
     red, green, blue, _ = cv2.mean(smooth, region.view(np.uint8))
-    if blue < MOST_BLUE * green and max(red, green) > UNLIT and not _is_red_tint(smooth, red, green, blue):
+    if blue < MOST_BLUE * green and max(red, green) > UNLIT and not _is_one_pale_tint(smooth, green, blue):
         return True
     rim = smooth[~middle(region.shape, INSIDE_THE_RIM)].mean(axis=1)
     return bool(rim.size and np.quantile(rim, 0.1) > LIGHT_BOARD * (red + green + blue) / 3)

@@ -109,6 +109,22 @@ def _tile_lines(brightness: Floats) -> Mask:
     stepped = low < _OFF_THE_TILE * high and np.mean(on | off) >= _LINES_AT_A_LEVEL
     return on if stepped else np.ones(len(brightness), bool)
 
+
+_STRAY_LIGHT = 0.02  # of the white's brightness above the dark level
+
+
+def _dark_level(dark: Cube, white: _Average) -> _Average:
+    "The means of `dark`, over the lines that no light has reached."
+    average = _along_scan(dark)
+    level = np.quantile(average.by_line, 0.25, method="nearest")
+    span = white.by_line.max() - level
+    unlit = np.abs(average.by_line - level) <= _STRAY_LIGHT * span
+    if span <= 0 or unlit.all():
+        return average
+    count = f"{np.sum(~unlit)} of {len(unlit)} lines"
+    warnings.warn(f"{count} of the dark {dark.name} are left out: they differ from its level.", stacklevel=3)
+    return _along_scan(dark, unlit)
+
 # %% ../../../nbs/hyperspectral/job/scans.ipynb #bcb61ee1
 _EXPOSURE_FIELD = re.compile(
     r"(?:; ?|sensor |camera )?(?:tint\d?|itime|shutter|(?:exposure|integration|曝光|积分) ?(?:time|时间)?)"
@@ -237,8 +253,9 @@ def read_references(
     _check_alike(capped, lit)
     _check_alike(under_white, lit)
     _check_dark_exposure(lit, under_white)
-    bright, offset = _along_scan(lit), _along_scan(capped)
-    floor = _along_scan(under_white) if white_dark else offset
+    bright = _along_scan(lit)
+    offset = _dark_level(capped, bright)
+    floor = _dark_level(under_white, bright) if white_dark else offset
     on_tile = _tile_lines(bright.by_line - floor.by_line.mean())
     if not on_tile.all():
         bright = _along_scan(lit, on_tile)
@@ -370,6 +387,24 @@ def _wavelengths(cube: Cube, references: References | None) -> Floats:
     return wavelengths
 
 
+_NOT_REFLECTANCE = re.compile(r"radian|flick|\bsr\b|^[muµμ]?w\b|\bdn\b|count|\braw\b|digital|absorb")
+
+
+def _check_claims_reflectance(cube: Cube) -> None:
+    fields = cube.header.fields
+    units, scale = fields.get("data units", ""), fields.get("reflectance scale factor", "")
+    if "reflect" in units or fields.get("data reflectance gain values"):
+        return
+    advice = "Give --white and --dark."
+    if _NOT_REFLECTANCE.search(units):
+        raise InputError(f"{cube.name} has `data units = {units[:40]}`, which is no reflectance. {advice}")
+    if float(scale or 1) in _FULL_SCALES and any(map(_EXPOSURE_FIELD.fullmatch, fields)):
+        raise InputError(
+            f"{cube.name} may hold raw counts: its `reflectance scale factor` is a detector's range. "
+            f"{advice} If it holds reflectance, add `data units = reflectance` to its header."
+        )
+
+
 def open_scan(path: str | os.PathLike[str], references: References | None = None) -> Scan:
     "The cube at `path`, corrected by `references` or by its own. With neither, it holds reflectance already."
     cube = open_cube(path)
@@ -384,6 +419,8 @@ def open_scan(path: str | os.PathLike[str], references: References | None = None
         per_pixel = references.shaded and references.white.header.lines == header.lines
         gain = _exposure_factor(cube, references.white) * references.gain
         offset = references.offset
+    else:
+        _check_claims_reflectance(cube)
     # The header's own gains and offsets fold into the same two arrays.
     offset = (offset - header.value_offsets[:, None]) / header.value_gains[:, None]
     gain = gain * header.value_gains[:, None]

@@ -149,6 +149,7 @@ def _doubtful_objects(rgb: Image, mask: Mask, board_colour: Floats, mm_per_px: f
 
 # %% ../../../nbs/threshing/job/masks.ipynb #e7dea8ea
 _DEEPEST_SHADOW = 0.35  # the share of the board's level that it leaves
+_WARM_FILL, _WARMEST_SHADOW = 0.75, 0.3  # the tint for each share of the light that is gone, and at most
 _DULL_LEAF_LEVEL = 0.45  # at most, as the same share
 _VIVID_SHARE = 0.7
 _GLOSS = 0.3  # what it may add to that share
@@ -185,8 +186,11 @@ def _colours(rgb: Image, inside: Mask, board_here: Floats, board_colour: Floats)
         darkest_light = max(darkest_light, float(np.median(levels[dark])) + _GLOSS)
     vivid = rgb[..., 0] > _VIVID_SHARE * board_here.max()  # red is dark in grey
     too_dark = (levels < darkest_light) & ~vivid
-    tints[too_dark] = _CLEAR_TINT
-    could_be_light = (tints < _SHADOW_TINT) | (brighter & (tints < glare_tint))
+    tints[too_dark] = np.maximum(tints[too_dark], _CLEAR_TINT)
+    fill = _WARM_FILL * (1 - levels) if _is_white_or_grey(board_colour) else 0
+    could_be_light = (tints < np.clip(fill, _SHADOW_TINT, _WARMEST_SHADOW)) | (
+        brighter & (tints < glare_tint)
+    )
     hue = (board_colour + _NOISE_LEVELS) / np.linalg.norm(board_colour + _NOISE_LEVELS)
     across_hue = cv2.transform(rgb.astype(np.float32), np.eye(3) - np.outer(hue, hue))
     off_hue = np.sqrt(np.square(across_hue) @ np.ones(3, np.float32))
@@ -211,7 +215,10 @@ def _leaf_part(inside: Mask, colours: _Colours, mm_per_px: float) -> Mask:
     if colours.tints[light].mean() > _DISTINCT_TINT * colours.tints[leaf].mean():
         return inside
     size = max(_window(_COLOUR_BLUR_MM, mm_per_px), 5)
-    shadow = np.where(dilation(leaf, size), _below_half(colours.off_hue, size), colours.could_be_light)
+    warm = colours.off_hue[light & ~colours.brighter & (colours.tints >= _SHADOW_TINT)]
+    is_warm = len(warm) > light.sum() / 2
+    leaf_colour = colours.off_hue - (np.median(warm) if is_warm else 0)  # a warm shadow has some too
+    shadow = np.where(dilation(leaf, size), _below_half(leaf_colour, size), colours.could_be_light)
     glare = colours.could_be_light & colours.brighter & dilation(broad & colours.brighter, size)
     shadow &= ~colours.brighter & ~colours.too_dark & dilation(light & ~colours.brighter, size)
     return median_filter((inside & ~glare & ~shadow).view(np.uint8)).view(np.bool_) & inside
