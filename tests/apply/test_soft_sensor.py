@@ -278,3 +278,8 @@ def test_a_lab_value_stands_at_its_time_of_sampling(model, shift_and_labs, name)
     reported = (pd.to_datetime(labs["time"]) + pd.Timedelta(minutes=25)).astype(str)
     with_both = labs.assign(**{name: labs["time"]}, time=reported)
     assert_frame_equal(tobrep.predict(model, log, labels=with_both), tobrep.predict(model, log, labels=labs))
+
+
+def test_a_mistyped_model_name_lists_the_soft_sensor():
+    with pytest.raises(tobrep.InputError, match="soft-sensor"):
+        tobrep.fit("redrying", plant(200, seed=1), "moisture", time="time", model="sensor")

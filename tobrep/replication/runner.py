@@ -107,10 +107,10 @@ def _run(paper: str, parameters: dict[str, Any], out: Path) -> Outcome:
             executed.unlink()
             del notebook.metadata["papermill"]  # it holds this machine's paths
             for cell in notebook.cells:  # and so does any mention of the draft folder
-                cell.source = re.sub(r'(?m)^out = ".*\.writing-.*\n', "", cell.source)
+                cell.source = re.sub(rf"(?m)^out = .*{re.escape(draft.parent.name)}.*\n", "", cell.source)
                 if cell.cell_type == "code":
                     cell.outputs = [
-                        shown for shown in cell.outputs if ".writing-" not in shown.get("text", "")
+                        shown for shown in cell.outputs if draft.parent.name not in shown.get("text", "")
                     ]
             nbformat.write(notebook, draft / "report.ipynb")
         write_index(out)
