@@ -71,3 +71,16 @@ def test_groups_that_hold_several_cures_are_not_taken_for_runs():
     table = cures(4, 0).eval("time = time + cure * 10**6").eval("barn = cure // 2")
     with pytest.raises(tobrep.InputError, match="Unknown model 'forward'"):
         tobrep.fit("curing", table, "stage", group="barn", model="forward")
+
+
+@pytest.mark.parametrize("header", ["样品名称", "样品编号", "Sample ID"])
+def test_samples_are_joined_by_name_and_not_by_each_tables_own_count(header):
+    spectra = pd.DataFrame({"编号": [1, 2, 3], "样品名称": ["Y1", "Y2", "Y3"], "950": [0.4, 0.5, 0.6]})
+    lab = pd.DataFrame({"编号": [1, 2, 3], header: ["Y3", "Y1", "Y2"], "水分": [13, 11, 12]})
+    assert with_labels(load_table(spectra), load_table(lab))["水分"].tolist() == [11, 12, 13]
+
+
+def test_a_running_number_joins_where_nothing_else_tells_the_samples_apart():
+    spectra = pd.DataFrame({"编号": [1, 2, 3], "产地": "云南", "950": [0.4, 0.5, 0.6]})
+    lab = pd.DataFrame({"编号": [1, 2, 3], "产地": "云南", "水分": [11, 12, 13]})
+    assert with_labels(load_table(spectra), load_table(lab))["水分"].tolist() == [11, 12, 13]

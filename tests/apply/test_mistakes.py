@@ -231,3 +231,32 @@ def test_a_unit_in_another_notation_is_the_same_unit(batches):
         for drum, feed in [("drum (℃)", "feed (r/min)"), ("Drum [°C]", "feed (转/分)")]
     ]
     assert_frame_equal(*answers)
+
+
+def test_the_oven_weights_behind_the_target_are_no_inputs(batches):
+    table = batches().drop(columns="batch").round(2)
+    wet = np.random.default_rng(0).normal(5, 0.3, len(table)).round(4)
+    weighed = table.assign(**{"烘前重(g)": wet, "烘后重(g)": (wet * (1 - table["moisture"] / 100)).round(4)})
+    assert fit(weighed).inputs == fit(table).inputs
+
+
+def test_a_named_index_is_a_column_too(batches, tmp_path):
+    table = batches().astype({"batch": str}).assign(batch=lambda rows: "P" + rows["batch"])
+    indexed = table.set_index("batch")
+    model = fit(indexed, group="batch", inputs=indexed.columns.drop("moisture"))
+    assert model.predictors[0].expected == fit(table, group="batch").predictors[0].expected
+    answers = tobrep.predict(model, indexed, tmp_path / "answers.csv")
+    assert answers.reset_index()["batch"].equals(
+        load_table(tmp_path / "answers.csv").frame.reset_index()["batch"]
+    )
+
+
+def test_columns_that_are_numbered_can_be_named_by_number(batches):
+    table = pd.DataFrame(batches()[["drum", "feed", "moisture"]].to_numpy())
+    assert tobrep.fit("redrying", table, 2, model="ridge").inputs == ("0", "1")
+
+
+@pytest.mark.parametrize("option", ["group", "time", "labels"])
+def test_a_series_in_place_of_a_name_or_a_table_is_refused(batches, option):
+    with pytest.raises(tobrep.InputError, match="not this Series"):
+        fit(batches(), **{option: batches()["batch"]})

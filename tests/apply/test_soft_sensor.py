@@ -283,3 +283,10 @@ def test_a_lab_value_stands_at_its_time_of_sampling(model, shift_and_labs, name)
 def test_a_mistyped_model_name_lists_the_soft_sensor():
     with pytest.raises(tobrep.InputError, match="soft-sensor"):
         tobrep.fit("redrying", plant(200, seed=1), "moisture", time="time", model="sensor")
+
+
+def test_a_date_does_not_stand_in_for_a_sampling_time_that_cannot_be_read(model, shift_and_labs):
+    log, labs = shift_and_labs
+    at = pd.to_datetime(labs.pop("time"))
+    with pytest.raises(tobrep.InputError, match=r"column '时间'.* is not one clock time"):
+        tobrep.predict(model, log, labels=labs.assign(日期=at.dt.date, 时间=at.dt.strftime("%H:%M~%H:59")))

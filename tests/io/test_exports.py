@@ -402,3 +402,48 @@ def test_one_table_in_many_forms(tmp_path, seed):
     assert times(table, "时间").tolist() == clean["时间"].tolist()
     assert_allclose(numbers(table, ["温度", "水分"]), clean[["温度", "水分"]], rtol=1e-12)
     assert [table.unit(name) for name in numeric_columns(table)] == ["°C", "%"]
+
+
+@pytest.fixture(params=[".csv", ".xlsx"])
+def typed(request, tmp_path):
+    def typed(**columns):
+        path, frame = tmp_path / f"typed{request.param}", pd.DataFrame(columns)
+        (frame.to_csv if request.param == ".csv" else frame.to_excel)(path, index=False)
+        return load_table(path)
+
+    return typed
+
+
+@pytest.mark.parametrize("header", ["样品编号", "批次", "Lot No.", "日期"])
+def test_names_that_look_like_decimals_keep_their_zeros(typed, header):
+    table = typed(**{header: ["3.1", "3.10", "3.20"]}, 水分=["12.1", "12.10", "12.20"])
+    assert table[header].tolist() == ["3.1", "3.10", "3.20"]
+    assert table["水分"].tolist() == [12.1, 12.1, 12.2]
+
+
+def test_a_ditto_mark_stands_for_the_cell_above(typed):
+    table = typed(批次=["P1", "同上", "〃", "P2", "同上"], 温度=[70, 71, "同上", 72, 73])
+    assert table.frame.to_dict("list") == {"批次": ["P1"] * 3 + ["P2"] * 2, "温度": [70, 71, 71, 72, 73]}
+
+
+@pytest.mark.parametrize("labels", [["标准值", "上限", "下限"], ["LSL", "Upper limit", "指标要求"]], ids=str)
+def test_limits_under_a_table_are_no_samples(typed, labels):
+    with pytest.warns(UserWarning, match="Left out as summaries or notes: row 5"):
+        table = typed(批次=["P1", "P2", "P3", *labels], 水分=[12.2, 11.9, 12.4, 12, 13, 11])
+    assert table["水分"].tolist() == [12.2, 11.9, 12.4]
+
+
+def production_days(starts_at, hours_ahead):
+    at = pd.Series(pd.date_range(f"2024-03-04 {starts_at}:00", periods=24, freq="2h"))
+    return at, pd.DataFrame({"日期": (at + pd.Timedelta(hours=hours_ahead)).dt.date, "时间": at.dt.time})
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_production_day_from_the_morning_is_read_in_either_order(typed, step):
+    at, sheet = production_days(8, -8)
+    assert typed(**sheet[::step]).values("时间").tolist() == at.tolist()[::step]
+
+
+def test_a_production_day_from_the_evening_is_unclear(typed):
+    with pytest.raises(InputError, match="calendar date"):
+        seconds(typed(**production_days(22, 2)[1]), "时间")

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .card import card
@@ -159,6 +160,12 @@ def _fit_table(paper: str, data: Data, name: str | None, seed: int) -> tuple[Mod
     return _with_levels_and_shares(model, data), list(comparisons)
 
 # %% ../../nbs/apply/fitting.ipynb #c2bd9647
+def _one_name(name: object, option: str) -> str | None:
+    if name is not None and not np.isscalar(name):
+        raise InputError(f"`{option}` takes the name of one column, not this {type(name).__name__}.")
+    return None if name is None else str(name)
+
+
 @shows_progress("Fit")
 def fit(
     paper: str,
@@ -189,6 +196,10 @@ def fit(
     """
     method = get_paper(paper)
     data = data if isinstance(data, pd.DataFrame) else paths_of(data)
+    group, time = (_one_name(name, option) for name, option in ((group, "group"), (time, "time")))
+    inputs, trust = (
+        names if names is None or isinstance(names, str) else list(names) for names in (inputs, trust)
+    )
     if group and time:
         raise InputError("Give --group or --time, not both.")
     if delay and not (time and 0 < delay < float("inf")):

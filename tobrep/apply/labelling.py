@@ -10,6 +10,7 @@ __all__ = ['ROW_COUNTERS', 'MOST_CHANGES', 'PAUSE_SECONDS', 'PAUSE_STEPS', 'reco
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -41,11 +42,34 @@ def _names_samples(table: Table, name: str) -> bool:
     return is_name and table.kind(name) != "time" and not counts_rows
 
 
-def _by_sample(rows: Table, labels: Table) -> Table:
+def _runs_on_by_one(table: Table, name: str) -> bool:
+    return table.kind(name) == "number" and bool((np.diff(table.floats(name)) == 1).all())
+
+
+def _keys(rows: Table, labels: Table) -> dict[str, str]:
+    "The columns of `rows` to join by, each with its column in `labels`."
+    naming = [name for name in rows.columns if _names_samples(rows, name) and not rows[name].hasnans]
     theirs = {name_key(name): name for name in labels.columns}
-    ours = [name for name in rows.columns if name_key(name) in theirs and _names_samples(rows, name)]
-    ours = [name for name in ours if not rows[name].hasnans]
-    if not ours:
+    shared = {name: theirs[name_key(name)] for name in naming if name_key(name) in theirs}
+    named = {
+        name: other
+        for name, other in shared.items()
+        if not (_runs_on_by_one(rows, name) and _runs_on_by_one(labels, other))
+    }
+    if named:
+        return (
+            shared if len(named) < len(shared) and labels.frame.duplicated([*named.values()]).any() else named
+        )
+    for name, other in product(naming, labels.columns):
+        if rows.kind(name) == labels.kind(other) == "text" and labels[other].dropna().is_unique:
+            own = set(map(name_key, rows[name]))
+            if len(own & set(map(name_key, labels[other].dropna()))) > len(own) / 2:
+                return {name: other}
+    return shared
+
+
+def _by_sample(rows: Table, labels: Table) -> Table:
+    if not (keys := _keys(rows, labels)):
         raise InputError(
             f"{rows.source} has no column 'file' by which to join {labels.source}, and no column of sample "
             "names that both have. For a log and its lab values, give --time."
@@ -56,10 +80,14 @@ def _by_sample(rows: Table, labels: Table) -> Table:
             file=[" ".join(cells) for cells in zip(*(categories(table, n) for n in names), strict=True)]
         )
 
-    shared = [theirs[name_key(name)] for name in ours]
-    labels = labels.take(labels.frame[shared].notna().all(axis=1).to_numpy())
-    counters = [name for name in labels.columns if name_key(name) in ROW_COUNTERS]
-    return join_labels(with_file(rows, ours), with_file(labels, shared).drop(shared + counters)).drop("file")
+    ours, theirs = list(keys), list(keys.values())
+    labels = labels.take(labels.frame[theirs].notna().all(axis=1).to_numpy())
+    counters = [
+        name
+        for name in labels.columns.drop(theirs)
+        if name_key(name) in ROW_COUNTERS or (name in rows.columns and _runs_on_by_one(labels, name))
+    ]
+    return join_labels(with_file(rows, ours), with_file(labels, theirs).drop(theirs + counters)).drop("file")
 
 # %% ../../nbs/apply/labelling.ipynb #e574974c
 def _timed_recordings(rows: Table) -> Iterator[tuple[str, Path, pd.Series]]:

@@ -24,7 +24,7 @@ from .problems import first_copies, named_columns
 from ..core.arrays import Floats, Ints, Labels, Mask, loop_for
 from ..core.errors import InputError
 from ..core.parallel import share_out
-from ..io.columns import Table, columns_like, find_column, listed, seconds
+from ..io.columns import Table, cell_error, columns_like, find_column, listed, seconds
 from ..io.dates import lacks_year
 from ..io.labels import time_column
 from ..io.places import Places, check_one_place, places_in, rows_about
@@ -93,9 +93,19 @@ def _sampling_column(labs: Table, time: str) -> str:
     return column_of(labs, time) or (clocks[0] if len(clocks) == 1 else time_column(labs))
 
 
+def _check_clock_was_read(labs: Table, clock: str) -> None:
+    "A date must not stand in for a sample's time, where the clock times beside it cannot be read."
+    moments = labs.values(clock)
+    if moments.dtype.kind == "M" and moments.equals(moments.dt.normalize()):
+        for name in columns_like(labs, f"{_SAMPLING_TIME}|time|时间"):
+            if labs.kind(name) == "text" and labs[name].str.contains(r"\d", na=False).any():
+                raise cell_error(labs, name, labs[name].notna().to_numpy(), "one clock time, such as 14:05")
+
+
 def lab_samples(labs: Table, target: str, time: str, log_clock: str, places: Places) -> tuple[Floats, Floats]:
     "The times and the values of `target` in a table of samples, for a log of `log_clock` and `places`."
     column, clock = find_column(labs, target), _sampling_column(labs, time)
+    _check_clock_was_read(labs, clock)
     measured = labs.take(~np.isnan(labs.floats(column)))
     labs = rows_about(measured, places)
     if n_others := len(measured) - len(labs):

@@ -269,5 +269,5 @@ def predict(
     if outcome.failures:
         raise SomeFilesFailed(answers, outcome.failures, outcome.n_good)
     if isinstance(inputs, pd.DataFrame) and len(inputs) == len(answers):  # not so if its rows are bands
-        return answers.set_axis(inputs.index)
+        return answers.drop(columns=inputs.index.names, errors="ignore").set_axis(inputs.index)
     return answers

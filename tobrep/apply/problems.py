@@ -4,15 +4,16 @@
 
 # %% auto #0
 __all__ = ['KINDS', 'MOST_CLASS_CODES', 'COMPARED_ROWS', 'COPY_CORRELATION', 'FEWEST_RANKS', 'MOST_SEARCHED_COLUMNS',
-           'MOST_PARTS', 'CLEAR_T', 'MIN_ROWS', 'MOST_CLASSES', 'Roles', 'named_columns', 'assign_roles',
-           'first_copies', 'Data', 'read_target', 'row_names', 'read_data', 'in_reflectance', 'Problem', 'task_for',
-           'problems']
+           'MOST_PARTS', 'CLEAR_T', 'MOST_WEIGHTS', 'WEIGHED_ROWS', 'MIN_ROWS', 'MOST_CLASSES', 'Roles',
+           'named_columns', 'assign_roles', 'first_copies', 'Data', 'read_target', 'row_names', 'read_data',
+           'in_reflectance', 'Problem', 'task_for', 'problems']
 
 # %% ../../nbs/apply/problems.ipynb #de46ae8e
 import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ class Roles:
 
 def named_columns(table: Table, names: str | Sequence[str]) -> list[str]:
     "The columns in `names`, each once. An entry may list several, with commas."
-    entries = [names] if isinstance(names, str) else [str(name) for name in names]
+    entries = [str(name) for name in np.atleast_1d(np.asarray(names, object))]
     parts = [[entry] if entry in table.columns else re.split("[,，]", entry) for entry in entries]
     wanted = [name for part in parts for name in part if name.strip()]
     if not wanted:
@@ -146,6 +147,30 @@ def _parts_of(table: Table, names: Sequence[str], target: str) -> list[str]:
     is_exact = any(np.ptp(total / count - y.ravel()) <= last_digit for count in (1, len(parts)))
     return [names[place] for place in parts.tolist()] if is_exact else []
 
+# %% ../../nbs/apply/problems.ipynb #1fff7a94
+_NAMES_A_WEIGHT = re.compile(r"重|质量|盒|weigh|mass|tare|wet|dry|^[mw]\d|\([mk]?g\)")
+MOST_WEIGHTS, WEIGHED_ROWS = 12, 50
+
+
+def _weighings_of(table: Table, names: Sequence[str], target: str) -> list[str]:
+    "The weights among `names` whose ratio gives `target` in every row, up to its last digit."
+    names = [name for name in names if _NAMES_A_WEIGHT.search(name_key(name))][:MOST_WEIGHTS]
+    if len(names) < 2:
+        return []
+    rows = table.take(table[target].notna().to_numpy()).matrix([*names, target])
+    *weights, y = rows[~np.isnan(rows).any(axis=1)][:WEIGHED_ROWS].T
+    if len(levels := np.unique(y)) < FEWEST_RANKS:
+        return []
+    last_digit, named = max(np.diff(levels).min(), 1e-3 * y.std()), dict(zip(names, weights, strict=True))
+    for whole, part, *tare in [*permutations(names, 2), *permutations(names, 3)]:
+        empty = named[tare[0]] if tare else 0
+        with np.errstate(all="ignore"):
+            share = (named[part] - empty) / (named[whole] - empty)
+        forms = np.multiply.outer([1, 100], [share, 1 - share, share - 1])  # the last is on a dry basis
+        if (np.abs(forms - y) <= last_digit).all(axis=2).any():
+            return [name for name in names if name in (whole, part, *tare)]
+    return []
+
 # %% ../../nbs/apply/problems.ipynb #25338e28
 def _identifiers(paper: Paper[Any], rest: Table, offered: Sequence[str]) -> list[str]:
     bands = wavelength_columns(rest)
@@ -168,7 +193,9 @@ def _default_inputs(
         for target, kind in targets.items():
             left_out[f"as a copy of {target}"] = copies = _copies(table, suspects, target, kind)
             others = [name for name in suspects if name not in copies]
-            parts = _parts_of(table, others, target) if kind == "quantity" else []
+            parts = []
+            if kind == "quantity":
+                parts = _parts_of(table, others, target) or _weighings_of(table, others, target)
             left_out[f"because {target} is computed from them"] = parts if parts != others else []
     dropped = {name for names in left_out.values() for name in names}
     inputs = [name for name in offered if name not in dropped]

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import math
+import os
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -54,6 +55,8 @@ def flag_of(name: str) -> str:
 
 def _checked(name: str, kind: Kind, value: Any) -> Any:
     if kind in ("file", "folder"):
+        if not isinstance(value, str | os.PathLike):
+            raise InputError(f"`{name}` must be the path of a {kind}, not this {type(value).__name__}.")
         return Path(value).absolute()  # a Dask worker has its own working folder
     if kind == "positive number" and not 0 < value < math.inf:
         raise InputError(f"{flag_of(name)} must be more than 0, not {value:g}.")

@@ -4,15 +4,15 @@
 
 # %% auto #0
 __all__ = ['Kind', 'Written', 'TableLike', 'BAND_AXIS', 'SHORTEST_NM', 'LONGEST_NM', 'SECONDS_IN', 'Column', 'Table', 'name_key',
-           'without_unit', 'columns_like', 'is_file_column', 'with_numbers', 'with_times', 'table_of', 'source_of',
-           'listed', 'wavelengths_in', 'wavelength_columns', 'wavelengths_of', 'find_columns', 'find_column',
-           'cell_error', 'numbers', 'numeric_columns', 'categories', 'is_identifier', 'names_a_share', 'as_seconds',
-           'times', 'unit_seconds', 'seconds']
+           'without_unit', 'columns_like', 'is_file_column', 'are_names', 'with_numbers', 'with_times', 'table_of',
+           'source_of', 'listed', 'wavelengths_in', 'wavelength_columns', 'wavelengths_of', 'find_columns',
+           'find_column', 'cell_error', 'numbers', 'numeric_columns', 'categories', 'is_identifier', 'names_a_share',
+           'as_seconds', 'times', 'unit_seconds', 'seconds']
 
 # %% ../../nbs/io/columns.ipynb #cb974541
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import lru_cache
@@ -182,8 +182,23 @@ def is_file_column(name: object) -> bool:
     return name_key(name) in ("file", "filename", "文件", "文件名")
 
 
+_HOLDS_NAMES = re.compile(
+    r".*(编号|批号|批次号?|单号|样[品本](号|名称?))|(batch|lot|sample)(id|no\.?|name)|batch|lot|id"
+)
+_LATEST_DAY_AND_MONTH = 31.12
+
+
+def are_names(name: object, values: Iterable[float]) -> bool:
+    "Whether these decimal `values` are names: 3.10 and 3.1 are two files, two batches or two dates."
+    key = name_key(name)
+    if not (is_file_column(key) or _HOLDS_NAMES.fullmatch(key) or key in ("date", "日期")):
+        return False
+    known = np.nan_to_num(np.fromiter(values, float), posinf=0, neginf=0)
+    return bool((known % 1).any() and (key not in ("date", "日期") or known.max() <= _LATEST_DAY_AND_MONTH))
+
+
 def _has_identifiers(cells: pd.Series, values: Floats) -> bool:
-    if is_file_column(cells.name) and (np.nan_to_num(values) % 1).any():  # 1.10 and 1.1 are two files
+    if are_names(cells.name, values):
         return True
     whole = cells[values == np.floor(values)].unique()
     return any(re.fullmatch(IDENTIFIER, str(cell)) for cell in whole)

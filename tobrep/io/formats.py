@@ -35,7 +35,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from ..core.arrays import Labels
 from ..core.errors import InputError, check_name
 from .cells import IDENTIFIER, MISSING
-from .columns import is_file_column
+from .columns import are_names, is_file_column
 from .layout import HEAD_COLUMNS, HEAD_ROWS, Layout, Row, check_size, find_layout
 
 # %% ../../nbs/io/formats.ipynb #e042a2b7
@@ -119,11 +119,17 @@ LARGEST_EXACT = 1e15  # a float holds every whole number below this
 def _text_columns(head: list[Row], layout: Layout) -> list[int]:
     mark = layout.decimal or "."
     number = re.compile(rf"(?!(?:{IDENTIFIER})$)[+-]?[0-9]*[{mark}]?[0-9]+(?:[eE][+-]?[0-9]+)?")
+
+    def are_numbers(name: str, cells: set[str]) -> bool:
+        return all(map(number.fullmatch, cells)) and not are_names(
+            name, (float(cell.replace(mark, ".")) for cell in cells)
+        )
+
     columns = zip_longest(*(row[:HEAD_COLUMNS] for row in [layout.names, *head]), fillvalue="")
     return [
         place
         for place, (name, *cells) in enumerate(columns)
-        if is_file_column(name) or not all(map(number.fullmatch, set(map(str.strip, cells)) - MISSING))
+        if is_file_column(name) or not are_numbers(name, set(map(str.strip, cells)) - MISSING)
     ]
 
 

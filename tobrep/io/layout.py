@@ -265,14 +265,17 @@ _STATISTICS: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
     r"max|maximum|highest|最[大高]值?": pd.DataFrame.max,
     r"range|极差": lambda rows: rows.max() - rows.min(),
     r"n|count|样[本品]数|计数": pd.DataFrame.count,
-    r"[cp]pk?|cmk|skew(?:ness)?|kurtosis|pass ?rate|(?:合格|达标|符合)率|[偏峰]度|过程能力(?:指数)?": (
+    r"[cp]pk?|cmk|skew(?:ness)?|kurtosis|pass ?rate|(?:合格|达标|符合)率|[偏峰]度|过程能力(?:指数)?"
+    r"|(?:标准|目标|设定|中心)值|(?:标准|规格|控制|工艺)?[上下]限值?|(?:工艺|技术|指标)要求"
+    r"|[lu][sc]l|(?:upp|low)er limit": (
         lambda rows: np.nan * rows.count()  # we do not compute these
     ),
 }
 _ANY_STATISTIC = re.compile("|".join(f"({pattern})" for pattern in _STATISTICS))
 _ALWAYS_A_SUMMARY = re.compile(r".*(?:[合总小共累]计|平均[值数]?|均值)|(?:sub|grand) ?totals?")
 _ALSO_A_NAME = re.compile(
-    r"[a-z]{1,2}|sem|var|average|min|max|lowest|highest|range|count|极差|最[大高小低]|(?!st|pass).* .*"
+    r"[a-z]{1,2}|sem|var|average|min|max|lowest|highest|range|count|极差|最[大高小低]"
+    r"|(?!st|pass|.* limit).* .*"
 )
 _CODE_LETTERS = 3
 _LABEL_COLUMNS = 3
