@@ -115,7 +115,7 @@ def races(folder: Path) -> Iterator[Race]:
         return moisture_map(scan, find_leaf(scan).mask, model, camera.wavelengths)
 
     cube = open_cube(path)
-    touch = partial(share_out, lambda lines: cube.view(lines).max(), list(cube.blocks(few_bands=True)))
+    touch = partial(share_out, lambda lines: cube.view(lines).max(), list(cube.blocks()))
     floor = f"touching each count once takes {min(seconds(touch) for _ in range(3)) * 1e3:.0f} ms"
     scan, (binning, member) = open_scan(path, references), model.for_pixels()
     mask = find_leaf(scan).mask

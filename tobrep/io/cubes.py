@@ -275,12 +275,18 @@ class Cube:
     header: Header
 
     def view(self, lines: slice = slice(None), bands: slice = slice(None)) -> NDArray[Any]:
-        "The stored values of some `lines` and `bands` as `[line, band, sample]`, in the file's own memory."
+        "The stored values of some `lines` and `bands` as `[line, band, sample]`, in the file's own order."
         header, axes = self.header, _AXES[self.header.interleave]
         shape = [(header.lines, header.bands, header.samples)[axis] for axis in axes]
         with self.data.open("rb") as file:
             if os.fstat(file.fileno()).st_size < header.size:
                 raise InputError(f"{self.data.name} became shorter while it was being read.")
+            start, stop, step = lines.indices(header.lines)
+            if bands == slice(None) and step == 1 and header.interleave != "bsq":
+                line = header.bands * header.samples
+                file.seek(header.offset + start * line * header.dtype.itemsize)
+                values = np.fromfile(file, header.dtype, max(stop - start, 0) * line)
+                return values.reshape(-1, *shape[1:]).transpose(axes)
             memory = mmap.mmap(file.fileno(), header.size, access=mmap.ACCESS_READ)
         values = np.frombuffer(memory, header.dtype, offset=header.offset)
         return values.reshape(shape).transpose(axes)[lines, bands]

@@ -21,13 +21,16 @@ from .masks import bounding_box
 # %% ../../nbs/vision/texture.ipynb #ca677699
 ANGLES = (0, 45, 90, 135)
 _OFFSETS = {0: (0, 1), 45: (-1, 1), 90: (-1, 0), 135: (-1, -1)}
+_FEW_LEVELS = 16
 
 
 @compiled()
 def _count_pairs(grey: NDArray[Any], mask: Mask, scale: np.float32, levels: int, offsets: Ints) -> Ints:
-    rows, columns = grey.shape
+    "A flat table for each group of `offsets`, by the level of a pixel and of each neighbour in the group."
+    (rows, columns), size = grey.shape, np.uint32(levels + 1)
     # Neighbours take turns between two tables, so that one count need not wait for the last.
-    counts = np.zeros((len(offsets), 2, levels + 1, levels + 1), np.int64)
+    counts = np.zeros((len(offsets), 2, (levels + 1) ** (1 + offsets.shape[1])), np.int64)
+    places = np.empty(columns + 1, np.uint32)
     # This row and the one above, framed by background.
     here, above = np.full(columns + 3, levels, np.uint16), np.full(columns + 3, levels, np.uint16)
     for row in range(rows):
@@ -36,13 +39,18 @@ def _count_pairs(grey: NDArray[Any], mask: Mask, scale: np.float32, levels: int,
         for column in range(columns):
             level = min(max(np.int32(np.float32(values[column]) * scale), 0), levels - 1)
             centre[column] = level if inside[column] else levels
-        for angle in range(len(offsets)):
-            neighbour = (above if offsets[angle, 0] else here)[1 + offsets[angle, 1] :]
-            even, odd = counts[angle, 0], counts[angle, 1]
-            for pair in range((columns + 1) // 2):
-                even[centre[2 * pair], neighbour[2 * pair]] += 1
-                odd[centre[2 * pair + 1], neighbour[2 * pair + 1]] += 1
-    return counts
+        for group in range(len(offsets)):
+            for column in range(len(places)):
+                places[column] = centre[column]
+            for up, across in offsets[group]:
+                neighbour = (above if up else here)[1 + across :]
+                for column in range(len(places)):
+                    places[column] = places[column] * size + neighbour[column]
+            even, odd = counts[group, 0], counts[group, 1]
+            for pair in range(len(places) // 2):
+                even[places[2 * pair]] += 1
+                odd[places[2 * pair + 1]] += 1
+    return counts[:, 0] + counts[:, 1]
 
 
 def cooccurrence(
@@ -54,9 +62,12 @@ def cooccurrence(
         raise ValueError(f"A mask of shape {mask.shape} does not fit an image of shape {grey.shape}.")
     # Rounded up, so that a value exactly on a boundary falls in the upper level.
     scale = np.nextafter(np.float32(levels / 255), np.inf) if grey.dtype == np.uint8 else np.float32(levels)
-    offsets = np.array([_OFFSETS[angle] for angle in angles])
+    together = 2 if levels <= _FEW_LEVELS and len(angles) % 2 == 0 else 1
+    offsets = np.reshape([_OFFSETS[angle] for angle in angles], (-1, together, 2))
     counts = _count_pairs(np.ascontiguousarray(grey), np.ascontiguousarray(mask), scale, levels, offsets)
-    return np.add(counts[:, 0, :levels, :levels], counts[:, 1, :levels, :levels])
+    counts = counts.reshape(len(offsets), levels + 1, levels + 1, -1)
+    matrices = np.stack([counts.sum(axis=3), counts.sum(axis=2)], axis=1) if together == 2 else counts
+    return matrices.reshape(-1, levels + 1, levels + 1)[:, :levels, :levels]
 
 # %% ../../nbs/vision/texture.ipynb #313ddac8
 def _properties(counts: Ints) -> dict[str, float]:

@@ -110,7 +110,7 @@ SET_ASIDE = ("saturation", "intensity")
 def region_features(smooth: Image, region: Mask) -> dict[str, float]:
     "The `IMAGE_FEATURES` of the pixels in `region`, and the two that are `SET_ASIDE`."
     pixels = masked_pixels(smooth, region)
-    red, green = pixels[:2].sum(axis=1, dtype=np.uint64) / pixels.shape[1]
+    red, green = (np.divide(cv2.sumElems(channel[None])[0], len(channel)) for channel in pixels[:2])
     hue, saturation, intensity = mean_colour(pixels, to_hsi)
     texture = texture_properties(cooccurrence(grey(smooth), region, angles=ANGLES))
     values = [red, green, hue, *(texture[name] for name in TEXTURE), saturation, intensity]
