@@ -36,6 +36,13 @@ from tobrep.learn.ridge import (
 # %% ../../nbs/learn/kernel.ipynb #f684ad1c
 def _exponents(rows: Floats, centres: Floats, gamma: float) -> Floats:
     "Minus `gamma` times the squared distances, |x|² - 2 x·c + |c|², as one matrix product."
+    if rows is centres:  # NumPy then computes only one half of the product
+        exponents: Floats = rows @ rows.T
+        halves = exponents.diagonal() / 2
+        exponents -= halves
+        exponents -= halves[:, None]
+        exponents *= 2 * gamma
+        return exponents
     left = np.column_stack([rows, (rows**2).sum(axis=1), np.ones(len(rows))])
     right = np.column_stack([-2 * centres, np.ones(len(centres)), (centres**2).sum(axis=1)])
     return np.asarray(left @ (-gamma * right.T))

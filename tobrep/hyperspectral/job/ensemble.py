@@ -11,7 +11,7 @@ __all__ = ['GAMMA', 'COARSE_BINS', 'FINE_BINS', 'FINEST_BINS', 'FEWEST_BANDS_WIT
 # %% ../../../nbs/hyperspectral/job/ensemble.ipynb #446bcf2d
 from collections.abc import Sequence
 from copy import copy
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import chain, groupby, product
 from typing import Any, NamedTuple, Self
 
@@ -256,6 +256,12 @@ def _best_for_pixels(trials: list[_Trial], coarse: Floats, y: Floats, groups: In
 MAX_TUNING_ROWS, MAX_SOLVED_ROWS = 200, 2000
 
 
+@lru_cache(16)
+def _binning_for(wavelengths: bytes, n_bins: int) -> Any:
+    "Every fold and every prediction asks for the same few matrices."
+    return binning_matrix(np.frombuffer(wavelengths), n_bins)
+
+
 class SpectralEnsemble(RegressorMixin, BaseEstimator):
     "A calibration for reflectance spectra on ascending `wavelengths`. Without them, bands are evenly spaced."
 
@@ -320,7 +326,7 @@ class SpectralEnsemble(RegressorMixin, BaseEstimator):
 
     def _binning(self, n_bins: int) -> Any:
         given = np.arange(self.n_features_in_) if self.wavelengths is None else self.wavelengths
-        return binning_matrix(np.asarray(given, float), n_bins)
+        return _binning_for(np.asarray(given, float).tobytes(), n_bins)
 
     def _binned(self, spectra: Floats, sizes: set[int]) -> dict[int, Floats]:
         return {n_bins: np.ascontiguousarray(spectra @ self._binning(n_bins)) for n_bins in sizes}
