@@ -184,14 +184,15 @@ class _SensorRun:
         answers = self.run.advance(screened, times, readings)
         loop = loop_for(_sensor_columns, len(times))
 
-        def columns(rows: slice) -> Floats:
+        def fill(rows: slice) -> None:
             own = Answers._make(values[rows] for values in answers)
-            return loop(own, screened.X[rows], screened.far_out[rows], *self._rules)
+            found[:, rows] = loop(own, screened.X[rows], screened.far_out[rows], *self._rules)
 
         if len(times) <= ROWS_PER_TASK:
             found = loop(answers, screened.X, screened.far_out, *self._rules)
         else:
-            found = np.hstack(share_out(columns, row_blocks(len(times), ROWS_PER_TASK)))
+            found = np.empty((len(SENSOR_COLUMNS), len(times)))
+            share_out(fill, row_blocks(len(times), ROWS_PER_TASK))
         return {name: found[place] for place, name in enumerate(SENSOR_COLUMNS)} | {"alarm": answers.alarm}
 
 # %% ../../nbs/apply/logs.ipynb #4db93890
