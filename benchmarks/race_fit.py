@@ -15,8 +15,9 @@ on three of eight data sets.
 **Spectra.** Simulated mean spectra of a drying trial, where a sample is a group. The peer is one fit of the
 fast ridge preset in the README of nirs4all-aom, and so has no score. On new samples our RMSE must be at most
 5 % above its own. Our gain is least on a few hundred rows of few bands, where our tuning has its full size
-and the peer is still quick. There we tune 26 small models six times over, and it tunes one. The peer is under
-the AGPL, and so in no extra. These races run only where it can be imported:
+and the peer is still quick. There we tune 26 small models six times over, and it tunes one. Their
+decompositions take 40 % of our CPU time, and the many small steps between them keep two threads waiting for
+Python's lock. The peer is under the AGPL, and so in no extra. These races run only where it can be imported:
 
     pip install --no-deps --target peers nirs4all-aom pybaselines
     PYTHONPATH=peers python benchmarks/run.py fit
