@@ -94,8 +94,8 @@ def test_prediction_does_not_copy_its_input():
     X, y = troughs(10, 256)
     model = AEBiRNN(hidden_size=16, num_layers=1, epochs=1, device="cpu").fit(X, y)
     pixels = np.tile(X, (2000, 1))
-    tracemalloc.start()
     with workers(1):
+        tracemalloc.start()
         predicted = model.predict(pixels)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

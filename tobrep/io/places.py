@@ -63,7 +63,11 @@ Places: TypeAlias = Mapping[str, set[str]]  # the words of the entries, by each 
 def _entries(table: Table, column: str) -> Labels:
     "The words of each row's entry, with nothing for a gap."
     cells = table[column].astype(object).fillna("")
-    return np.asarray(per_distinct(lambda cell: words_of(str(cell).removesuffix(".0")), cells, object))
+
+    def words(cell: object) -> str:  # a space matters only between two numbers
+        return re.sub(r"(?<!\d) | (?!\d)", "", words_of(str(cell).removesuffix(".0")))
+
+    return np.asarray(per_distinct(words, cells, object))
 
 
 def place_columns(table: Table) -> list[str]:
