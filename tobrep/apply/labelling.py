@@ -57,9 +57,8 @@ def _keys(rows: Table, labels: Table) -> dict[str, str]:
         if not (_runs_on_by_one(rows, name) and _runs_on_by_one(labels, other))
     }
     if named:
-        return (
-            shared if len(named) < len(shared) and labels.frame.duplicated([*named.values()]).any() else named
-        )
+        names_repeat = labels.frame.duplicated(list(named.values())).any()
+        return shared if names_repeat else named
     for name, other in product(naming, labels.columns):
         if rows.kind(name) == labels.kind(other) == "text" and labels[other].dropna().is_unique:
             own = set(map(name_key, rows[name]))

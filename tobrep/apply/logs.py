@@ -124,8 +124,9 @@ def with_lab_values(log: Table, labs: Table, targets: str | Sequence[str], time:
     times = log_seconds(log, time)
     order = in_time_order(times)
     gap = longest_bridged_gap(times[order])
+    log_clock, places = clock_kind(log, time), places_in(log)
     for name in named_columns(labs, targets):
-        sampled, values = lab_samples(labs, name, time, clock_kind(log, time), places_in(log))
+        sampled, values = lab_samples(labs, name, time, log_clock, places)
         rows, means, _ = place_samples(times[order], sampled, values, gap)
         if not len(rows):
             raise InputError(f"{labs.source} has no number for {name!r} within the time of {log.source}.")

@@ -104,10 +104,15 @@ def _is_converted(values: Floats, target: Floats) -> bool:
     return any(np.abs(form - target).max() <= 1e-3 * np.ptp(target) for form in forms)
 
 
+def _compared_rows(table: Table, target: str) -> Table:
+    "Some rows that have a `target`, from all along the table."
+    filled = np.flatnonzero(table[target].notna())
+    return table.take(filled[:: 1 + len(filled) // COMPARED_ROWS])
+
+
 def _copies(table: Table, names: Sequence[str], target: str, kind: str) -> list[str]:
     "The columns among `names` that are copies of `target`. Others that all but fix it get a warning."
-    filled = np.flatnonzero(table[target].notna())
-    rows = table.take(filled[:: 1 + len(filled) // COMPARED_ROWS])
+    rows = _compared_rows(table, target)
     truth = rows[target].to_numpy() if kind == "class" else rows.floats(target)
     copies = []
     for name in names:
@@ -130,8 +135,7 @@ CLEAR_T = 4  # standard errors
 
 def _parts_of(table: Table, names: Sequence[str], target: str) -> list[str]:
     "The columns among `names` whose sum, difference or mean is `target`, apart from a constant."
-    filled = np.flatnonzero(table[target].notna())
-    rows = table.take(filled[:: 1 + len(filled) // COMPARED_ROWS]).matrix([*names, target])
+    rows = _compared_rows(table, target).matrix([*names, target])
     rows = rows[~np.isnan(rows).any(axis=1)]
     levels = np.unique(rows[:, -1])
     if len(levels) < FEWEST_RANKS or len(names) > min(MOST_SEARCHED_COLUMNS, len(rows) - 3):
@@ -157,7 +161,7 @@ def _weighings_of(table: Table, names: Sequence[str], target: str) -> list[str]:
     names = [name for name in names if _NAMES_A_WEIGHT.search(name_key(name))][:MOST_WEIGHTS]
     if len(names) < 2:
         return []
-    rows = table.take(table[target].notna().to_numpy()).matrix([*names, target])
+    rows = _compared_rows(table, target).matrix([*names, target])
     *weights, y = rows[~np.isnan(rows).any(axis=1)][:WEIGHED_ROWS].T
     if len(levels := np.unique(y)) < FEWEST_RANKS:
         return []

@@ -234,6 +234,8 @@ def _read(path: Path, sheet: str | None) -> Table:
 # %% ../../nbs/io/tables.ipynb #1001d2ad
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
     "`frame` with a named index of times or names as columns too. An index of numbers is no input."
+    if all(name is None for name in frame.index.names):
+        return frame
     levels = frame.index.to_frame().select_dtypes(exclude="number")
     named = [name for name in levels if name in frame.index.names and name not in frame.columns]
     if not named:

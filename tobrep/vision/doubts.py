@@ -314,11 +314,12 @@ def _holds_a_card(scene: Scene) -> bool:
 def _has_a_leafier_neighbour(scene: Scene) -> bool:
     "Whether another object is green while the main one is not, or is curved while the main one is square."
     least = SMALLEST_LEAF * scene.solid.sum()
-    green, leafy = (
-        largest_component(opening(scene.others & part)) for part in (is_fresh(scene.rgb), scene.leafy)
-    )
+    if scene.others.sum() <= least:  # as in most photos
+        return False
+    green = largest_component(opening(scene.others & is_fresh(scene.rgb)))
     if green.sum() > least and not is_fresh(scene.colour):
         return True
+    leafy = largest_component(opening(scene.others & scene.leafy))
     return bool(leafy.sum() > least and square_corners(scene.blob) and not square_corners(leafy))
 
 # %% ../../nbs/vision/doubts.ipynb #d8c426ce
