@@ -188,3 +188,23 @@ def test_a_log_whose_header_names_a_barn_serves_that_barn_alone(readings):
     assert readings(text, "barn5/20240709_140000.jpg") == [54, 38]
     with pytest.raises(InputError, match="It is about barn 5"):
         readings(text, "barn3/20240709_140000.jpg")
+
+
+def test_a_log_of_nothing_but_faults_is_refused(readings):
+    with pytest.raises(InputError, match="only faults of the sensors.*row 2, 3"):
+        readings(steady("Temp (°C),RH", "85,38"))
+
+
+def test_a_data_frame_stands_for_the_log(tmp_path):
+    frames = tmp_path / "frames"
+    for barn, hour in [("a", 14), ("b", 15)]:
+        (frames / barn).mkdir(parents=True)
+        write_photo(
+            frames / barn / f"20240709_{hour}0000.jpg", np.full((24, 32, 3), (150, 140, 50), np.uint8)
+        )
+    log = pd.DataFrame({"time": TIMES, "Temp": 35 + np.arange(96) / 4, "RH": 38})
+    for sensors in (log, log.set_index("time")):
+        table = tobrep.measure("curing", frames, sensors=sensors, every=60, output=tmp_path / "out.csv")
+        assert table["temperature"].tolist() == [54, 54.5]
+    with pytest.raises(InputError, match="a path or a pandas DataFrame, not this dict"):
+        tobrep.measure("curing", frames, sensors=log.to_dict())

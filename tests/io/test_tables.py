@@ -88,6 +88,8 @@ SAME_AS_CLEAN = {
     "subtotal": CLEAN.replace("010", "小计,2550,11.6\n010"),
     "repeated header": CLEAN.replace("010", HEADER + "\n010"),
     "comments": "# by hand, twice\n" + CLEAN.replace("010", "# new shift\n010"),
+    "Markdown fence": f"```csv\n{CLEAN}```\n",
+    "Markdown fence under a sentence": f"Here it is:\n\n```\n{CLEAN}```".replace("\n", "\r\n"),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
 }
 

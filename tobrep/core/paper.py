@@ -41,10 +41,11 @@ def option(
     predict_only: bool = False,
     fit_only: bool = False,
     tables_only: bool = False,
+    is_table: bool = False,  # a data frame may stand for the file
 ) -> Any:
     "A field of a paper's `Options`. It is None, or False for a switch, unless the user gives it."
     about = {"kind": kind, "metavar": metavar, "help": help, "predict_only": predict_only}
-    about |= {"fit_only": fit_only, "tables_only": tables_only}
+    about |= {"fit_only": fit_only, "tables_only": tables_only, "is_table": is_table}
     return field(default=False if kind == "switch" else None, metadata=about)
 
 
@@ -53,7 +54,10 @@ def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def _checked(name: str, kind: Kind, value: Any) -> Any:
+def _checked(name: str, about: Mapping[str, Any], value: Any) -> Any:
+    kind = about["kind"]
+    if about["is_table"] and not isinstance(value, str | os.PathLike):
+        return value  # the table reader judges it
     if kind in ("file", "folder"):
         if not isinstance(value, str | os.PathLike):
             raise InputError(f"`{name}` must be the path of a {kind}, not this {type(value).__name__}.")
@@ -78,12 +82,12 @@ class Options:
     def from_user(cls, given: Mapping[str, Any]) -> Self:
         "These options with the `given` values, checked."
         about = cls.declared()
-        return cls(**{name: _checked(name, about[name]["kind"], value) for name, value in given.items()})
+        return cls(**{name: _checked(name, about[name], value) for name, value in given.items()})
 
     def paths(self, kind: Kind) -> list[Path]:
-        "The values of the `file` or the `folder` options that were given."
+        "The paths that were given for the `file` or the `folder` options."
         values = [getattr(self, name) for name, about in self.declared().items() if about["kind"] == kind]
-        return [value for value in values if value is not None]
+        return [value for value in values if isinstance(value, Path)]
 
     def drawing_into(self, subfolder: str) -> Self:
         "A copy whose pictures of predictions go into `subfolder`, so that several targets stay apart."

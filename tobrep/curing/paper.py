@@ -65,7 +65,9 @@ class CuringSettings(Settings):
 class CuringOptions(LeafOptions):
     "The options for this paper's raw files."
 
-    sensors: Path | None = option("file", "LOG", "The temperature and humidity log.")
+    sensors: Path | pd.DataFrame | None = option(
+        "file", "LOG", "The temperature and humidity log.", is_table=True
+    )
     temperature_column: str | None = option("text", "COLUMN", "The log's temperature (dry bulb).")
     humidity_column: str | None = option("text", "COLUMN", "The log's relative humidity.")
     wet_bulb_column: str | None = option("text", "COLUMN", "The log's wet bulb, in place of a humidity.")

@@ -218,6 +218,8 @@ def read_text(data: bytes, suffix: str) -> tuple[TextFormat, pd.DataFrame]:
     data, encoding = as_utf8(data)
     if re.match(rb"(?i)\s*<(?:!doctype|html|table|\?xml)", data):
         raise InputError("it is a web page or XML. Open it in a spreadsheet and save it as .xlsx or CSV.")
+    if b"`" in data[:_SEARCHED_BYTES]:  # the fence around a table that was pasted from Markdown
+        data = re.sub(rb"(?m)^```\w* *(?![^\r\n])", b"", data)
     written_with = _separator(data, suffix)
     data, separator = _for_pandas(data, written_with)
     head = _head(data, separator)

@@ -78,7 +78,7 @@ def _thinned(taken: Mapping[Path, datetime], every: float) -> set[Path]:
 def _check_shared_log(files: Sequence[Path], options: CuringOptions, all_dated: bool) -> None:
     "Several recordings can share a log by their dates, or by rows that name each."
     recordings = {recording_of(path): path for path in files}
-    if not options.sensors or len(recordings) < 2:
+    if options.sensors is None or len(recordings) < 2:
         return
     log = SensorLog(options.sensors, options)
     if all_dated and log.dated:
@@ -87,7 +87,7 @@ def _check_shared_log(files: Sequence[Path], options: CuringOptions, all_dated: 
     if len(entries) < len(recordings):
         names = listed([path.name for path in recordings])
         raise InputError(
-            f"{options.sensors.name} cannot be shared between {names}. "
+            f"{log.readings.source} cannot be shared between {names}. "
             "Give it a column 'file' that names each, or put dates and times in both log and file names."
         )
 
@@ -175,7 +175,7 @@ class FrameMeasurer:
     ) -> None:
         self.options = options
         self.describe = describe
-        self.log = SensorLog(options.sensors, options) if options.sensors else None
+        self.log = None if options.sensors is None else SensorLog(options.sensors, options)
         self.embedder = None
         if options.pretrained:
             from tobrep.learn.pretrained import Embedder  # scikit-learn is slow to import

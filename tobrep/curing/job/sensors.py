@@ -251,17 +251,22 @@ def _of_one_barn(rows: Table) -> Table:
 
 
 def _without_faults(rows: Table) -> Table:
-    if (faulty := faulty_rows(rows.frame)).any():
-        message = f"Left out as faults of the sensors: row {listed(rows.index[faulty], 5)}."
-        warnings.warn(f"{rows.source}: {message}", stacklevel=3)
-    return rows.take(~faulty) if not faulty.all() else rows
+    faulty = faulty_rows(rows.frame)
+    named = f"row {listed(rows.index[faulty], 5)}"
+    if faulty.all():
+        raise InputError(
+            f"{rows.source} has only faults of the sensors, such as 0 or {HOTTEST_BARN} °C: {named}."
+        )
+    if faulty.any():
+        warnings.warn(f"{rows.source}: Left out as faults of the sensors: {named}.", stacklevel=3)
+    return rows.take(~faulty)
 
 
 class SensorLog:
-    "The log at `path`: its `time`, `temperature` (°C) and `humidity` (%), in time order."
+    "A log's `time`, `temperature` (°C) and `humidity` (%), in time order."
 
-    def __init__(self, path: Path, options: CuringOptions | None = None) -> None:
-        log = load_table(path)
+    def __init__(self, data: Path | pd.DataFrame, options: CuringOptions | None = None) -> None:
+        log = load_table(data)
         temperature, humidity = _readings(log, options or CuringOptions())
         moments = log_times(log)
         order = np.asarray(moments.argsort(kind="stable"))
