@@ -191,7 +191,7 @@ def test_a_log_whose_header_names_a_barn_serves_that_barn_alone(readings):
 
 
 def test_a_log_of_nothing_but_faults_is_refused(readings):
-    with pytest.raises(InputError, match="only faults of the sensors.*row 2, 3"):
+    with pytest.raises(InputError, match=r"only faults of the sensors.*row 2, 3"):
         readings(steady("Temp (°C),RH", "85,38"))
 
 

@@ -16,8 +16,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tobrep.core.errors import InputError
-from tobrep.io.columns import categories, find_column, numbers, numeric_columns, seconds, times
+from tobrep.io.columns import categories, find_column, numbers, numeric_columns
 from tobrep.io.formats import text_encoding
+from tobrep.io.logs import seconds, times
 from tobrep.io.tables import GrowingLog, load_table
 from tobrep.io.writing import text_rows, write_table
 

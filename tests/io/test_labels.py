@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 
 from tobrep.core.errors import InputError
 from tobrep.io.columns import numbers
-from tobrep.io.labels import join_by_time, join_labels, join_recordings
+from tobrep.io.labels import join_labels, join_recordings
+from tobrep.io.logs import join_by_time
 from tobrep.io.tables import load_table
 
 

@@ -16,8 +16,9 @@ import tobrep
 from tobrep.apply.entry_errors import check_entries, check_target
 from tobrep.core.errors import InputError
 from tobrep.curing.job.sensors import SensorLog
-from tobrep.io.columns import seconds, table_of
-from tobrep.io.labels import join_by_time, join_labels, join_recordings, log_times, time_column
+from tobrep.io.columns import table_of
+from tobrep.io.labels import join_labels, join_recordings
+from tobrep.io.logs import join_by_time, log_times, seconds, time_column
 from tobrep.io.tables import GrowingLog, load_table
 from tobrep.io.video import read_frames
 

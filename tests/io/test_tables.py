@@ -14,7 +14,8 @@ from pandas.testing import assert_frame_equal
 
 from tobrep.core.errors import InputError
 from tobrep.io import layout
-from tobrep.io.columns import categories, find_column, numbers, numeric_columns, times, wavelength_columns
+from tobrep.io.columns import categories, find_column, numbers, numeric_columns, wavelength_columns
+from tobrep.io.logs import times
 from tobrep.io.tables import load_table, read_table, write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Left out as|It was read as)")

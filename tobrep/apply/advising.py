@@ -25,7 +25,8 @@ from ..core.paper import get_paper
 from ..core.parallel import workers
 from ..core.progress import shows_progress
 from ..draw.plots import COLOURS, Plot, legible, subplots
-from ..io.columns import find_column, listed, name_key, table_of
+from ..io.columns import find_column, listed, table_of
+from ..io.names import name_key
 from ..io.writing import atomic, check_table_path, write_table
 from ..learn.goals import Goal, Span, read_goal, search
 

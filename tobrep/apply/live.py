@@ -40,8 +40,9 @@ from tobrep.apply.sources import (
 from ..core.arrays import ALWAYS_COMPILE, Floats, Mask
 from ..core.errors import InputError
 from ..core.paper import Options, SpectraOptions, get_paper
-from ..io.columns import Table, find_columns, unit_seconds
+from ..io.columns import Table, find_columns
 from ..io.dates import DAY_NUMBERS
+from ..io.logs import unit_seconds
 from ..io.spectra import as_spectra
 from ..io.tables import load_table
 from ..io.video import VIDEO_SUFFIXES

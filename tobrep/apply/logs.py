@@ -24,9 +24,9 @@ from .problems import first_copies, named_columns
 from ..core.arrays import Floats, Ints, Labels, Mask, loop_for
 from ..core.errors import InputError
 from ..core.parallel import share_out
-from ..io.columns import Table, cell_error, columns_like, find_column, listed, seconds
+from ..io.columns import Table, cell_error, columns_like, find_column, listed
 from ..io.dates import lacks_year
-from ..io.labels import time_column
+from ..io.logs import seconds, time_column
 from ..io.places import Places, check_one_place, places_in, rows_about
 from ..learn.domain import measure_rows
 from tobrep.learn.lags import (

@@ -33,13 +33,12 @@ from tobrep.io.columns import (
     find_columns,
     is_identifier,
     listed,
-    name_key,
     numbers,
     numeric_columns,
-    seconds,
     wavelength_columns,
-    without_unit,
 )
+from ..io.logs import seconds
+from ..io.names import name_key, without_unit
 from ..io.spectra import guess_mode, stated_mode, to_reflectance
 from ..learn.lags import time_order
 from ..learn.pretrained import is_pretrained

@@ -16,7 +16,8 @@ import pandas as pd
 
 from ..core.arrays import Floats, Labels
 from ..core.errors import InputError
-from ..io.columns import Table, categories, cell_error, listed, name_key, names_a_share, numbers
+from ..io.columns import Table, categories, cell_error, listed, numbers
+from ..io.names import name_key, names_a_share
 
 # %% ../../nbs/apply/trials.ipynb #47e090f3
 Levels: TypeAlias = Mapping[str, tuple[str, ...]]

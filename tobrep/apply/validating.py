@@ -32,8 +32,9 @@ from ..core.parallel import workers
 from ..core.progress import shows_progress
 from ..evaluate.scores import accuracy, balanced_accuracy, r_squared, rmse
 from ..io.batch import Inputs
-from ..io.columns import Table, categories, find_column, listed, name_key, numbers
+from ..io.columns import Table, categories, find_column, listed, numbers
 from ..io.formats import text_encoding
+from ..io.names import name_key
 from ..io.writing import atomic, check_table_path, write_table
 from ..learn.lags import FAULT_CODES
 

@@ -159,7 +159,7 @@ class Hyperspectral(Paper[HyperspectralOptions]):
         import numpy as np
 
         from tobrep.hyperspectral.job.candidates import PaperModel, spectral_candidates
-        from tobrep.io.columns import wavelengths_of
+        from tobrep.io.names import wavelengths_of
         from tobrep.learn.selection import standard_candidates
 
         bands = wavelengths_of(task.inputs)

@@ -12,5 +12,5 @@ from .photos import read_photo as read_photo
 from .photos import write_photo as write_photo
 from .video import read_frames as read_frames
 from .video import write_video as write_video
-from .labels import join_by_time as join_by_time
 from .labels import join_labels as join_labels
+from .logs import join_by_time as join_by_time

@@ -35,7 +35,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, Shee
 from ..core.arrays import Labels
 from ..core.errors import InputError, check_name
 from .cells import IDENTIFIER, MISSING
-from .columns import are_names, is_file_column
+from .columns import are_names
 from .layout import HEAD_COLUMNS, HEAD_ROWS, Layout, Row, check_size, find_layout
 
 # %% ../../nbs/io/formats.ipynb #e042a2b7
@@ -129,7 +129,7 @@ def _text_columns(head: list[Row], layout: Layout) -> list[int]:
     return [
         place
         for place, (name, *cells) in enumerate(columns)
-        if is_file_column(name) or not are_numbers(name, set(map(str.strip, cells)) - MISSING)
+        if not are_numbers(name, set(map(str.strip, cells)) - MISSING)
     ]
 
 

@@ -30,8 +30,9 @@ from tobrep.io.cells import (
     standard_unit,
     unguarded,
 )
-from .columns import Column, numeric_columns, wavelengths_in, with_numbers
+from .columns import Column, numeric_columns, with_numbers
 from .dates import date_in
+from .names import wavelengths_in
 
 # %% ../../nbs/io/layout.ipynb #cdce8847
 MAX_BYTES = 2 * 10**9
@@ -58,9 +59,6 @@ _SORTS = {
     "value": r"[-+]?\d+\.?\d*|\d{1,4}[-/.年]\d\d?[-/.月]\d.*|\d+:\d\d.*|\d\d?[-/.]\d\d?\.? \d+:\d\d.*",
     "unit": rf"[(\[].*[)\]]|{UNIT}|[CFKVA]|volts?|units?|单位:?|[ymdhs]+(?:[-/.: ]+[ymdhs]+)+|TS|RN",
     "limit": r"[-\d., ]*(?:±|\+/?-|[≥≤]|[<>]=) ?-?[\d.,]+\D*|-?[\d.]+ ?[-~—] ?[\d.]+\D*",
-    "limit's label": r"(?:工艺|技术|控制)?(?:标准|规格|指标|要求|目标|设定|公差|允差|[上下]限)"
-    r"(?:值|范围|[上下]限)?:?|[lu][sc]l|spec(?:ification)?s?|target|nominal|tolerance|set ?point"
-    r"|(?:upper |lower |high |low )?limits?",
     "note": r"(?:err|bad|fault|fail|invalid|i/o|[<>]|故障|异常|停机|未检出).*"
     r"|off|n\.?d\.?|smp|avg|tot|max|std",
     "word": r"(?s:.*)",
@@ -72,6 +70,12 @@ _REMARK = re.compile(
     re.IGNORECASE,
 )
 _has_digit = re.compile(r"\d").search  # samples are *numbered* if their labels mostly have one
+
+
+def _label(cell: str) -> str:
+    "A cell without case, punctuation and anything in brackets."
+    text = " ".join(re.sub(r"\(.*\)|±.*|[.:%_-]", " ", plain(cell).casefold()).split())
+    return text if text.isascii() else text.replace(" ", "")
 
 
 def _sort(cell: str) -> str:
@@ -131,19 +135,33 @@ class _Corner:
         return _are_wavelengths(values) if values else bool(self.over_values(row))
 
 # %% ../../nbs/io/layout.ipynb #6916721e
+_AIM = r"标准|规格|指标|要求|目标|设定|spec(?:ification)?s?|target|nominal|tolerance|set ?point|limits?"
+_LIMIT = (
+    rf"(?:工艺|技术|控制)?(?:(?:{_AIM})(?:值|范围|要求|[上下]限值?)|[上下]限值?|[公允]差)"
+    rf"|(?:工艺|技术|控制)(?:{_AIM})|中心值|[lu][sc]l|(?:upper|lower|high|low) limits?"
+)
+
+
+def _holds_units(corner: _Corner, row: int) -> bool:
+    "Whether `row` has nothing but units, or at least two that fill half of it."
+    units, filled = (corner.sorts[row] == "unit").sum(), (corner.sorts[row] != "gap").sum()
+    are_most = units == filled or units >= max(2, filled / 2)
+    return bool(are_most and corner.over_values(row, "unit") and not corner.over_values(row, "value"))
+
+
+def _holds_limits(corner: _Corner, row: int) -> bool:
+    "Whether `row` is labelled as limits, or has mostly cells such as `17±1`. One alone may be a sample's."
+    first = np.argmax(corner.cells[row] != "")
+    is_labelled = re.fullmatch(f"{_AIM}|{_LIMIT}", _label(corner.cells[row, first]))
+    if is_labelled and mostly(_has_digit, list(corner.cells[corner.body, first])):
+        return True
+    limits = len(corner.over_values(row, "limit"))
+    return bool(2 * limits > len(corner.over_values(row)) and (limits > 1 or first > 0))
+
+
 def _describes(corner: _Corner, row: int) -> str:
     "What `row` says about the columns, if it is neither their names nor a sample."
-    filled = np.flatnonzero(corner.sorts[row] != "gap")
-    units = (corner.sorts[row] == "unit").sum()
-    has_units = units == len(filled) or units >= max(2, len(filled) / 2)
-    if has_units and corner.over_values(row, "unit") and corner.could_name(row):
-        return "units"
-    first = np.argmax(corner.cells[row] != "")
-    is_numbered = mostly(_has_digit, list(corner.cells[corner.body, first]))
-    is_labelled = is_numbered and corner.sorts[row, first] == "limit's label"
-    limits = len(corner.over_values(row, "limit"))
-    has_limits = 2 * limits > len(corner.over_values(row)) and (limits > 1 or first > 0)
-    return "limits" if is_labelled or has_limits else ""
+    return "units" if _holds_units(corner, row) else "limits" if _holds_limits(corner, row) else ""
 
 
 def _lacks_a_sample(corner: _Corner, row: int) -> bool:
@@ -158,22 +176,26 @@ def _unnamed(names: Labels) -> Mask:
     return np.asarray((names == "") | pd.Index(names).duplicated(keep=False))
 
 
-def _takes_over(corner: _Corner, header: int, row: int) -> bool:
+def _completes(corner: _Corner, header: int, row: int) -> bool:
     gains = np.count_nonzero(corner.cells[row, corner.valued & _unnamed(corner.cells[header])])
     fewest = 2 if corner.over_values(row, "value") else 1  # a sample's numbers can rise as wavelengths do
-    completes = row == header + 1 and gains >= fewest and _describes(corner, row) != "units"
-    words = len(set(corner.over_values(row, "word", "unit", "limit", "limit's label")))
+    return row == header + 1 and gains >= fewest and not _holds_units(corner, row)
+
+
+def _replaces(corner: _Corner, header: int, row: int) -> bool:
+    words = len(set(corner.over_values(row, "word", "unit", "limit")))
     stands_out = words > 1 or row > header + 1 or corner.counts[row] > corner.counts[header]
     is_no_sample = words == len(corner.over_values(row)) and 2 * words > corner.valued.sum() and stands_out
-    replaces = (is_no_sample or not corner.could_name(header)) and not _describes(corner, row)
-    return completes or (replaces and corner.spans(row))
+    return (
+        (is_no_sample or not corner.could_name(header)) and corner.spans(row) and not _describes(corner, row)
+    )
 
 
 def _header_row(corner: _Corner) -> int:
     rows = np.flatnonzero(corner.counts).tolist()
     header: int = next(filter(corner.spans, rows), rows[0])
     for row in rows[rows.index(header) + 1 :]:
-        if corner.could_name(row) and _takes_over(corner, header, row):
+        if corner.could_name(row) and (_completes(corner, header, row) or _replaces(corner, header, row)):
             header = row
         # Pairs such as `Operator,Li` span a table of three columns, and are no samples.
         elif corner.counts[row] >= min(3, corner.used.sum()) and corner.could_name(header):
@@ -266,8 +288,7 @@ _STATISTICS: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
     r"range|极差": lambda rows: rows.max() - rows.min(),
     r"n|count|样[本品]数|计数": pd.DataFrame.count,
     r"[cp]pk?|cmk|skew(?:ness)?|kurtosis|pass ?rate|(?:合格|达标|符合)率|[偏峰]度|过程能力(?:指数)?"
-    r"|(?:标准|目标|设定|中心)值|(?:标准|规格|控制|工艺)?[上下]限值?|(?:工艺|技术|指标)要求"
-    r"|[lu][sc]l|(?:upp|low)er limit": (
+    rf"|{_LIMIT}": (
         lambda rows: np.nan * rows.count()  # we do not compute these
     ),
 }
@@ -281,12 +302,6 @@ _CODE_LETTERS = 3
 _LABEL_COLUMNS = 3
 _FOOTER_ROWS = 20
 _SEARCHED_ROWS = 20_000  # at the top, for labels that may recur further down
-
-
-def _label(cell: str) -> str:
-    "A cell without case, punctuation and anything in brackets."
-    text = " ".join(re.sub(r"\(.*\)|±.*|[.:%_-]", " ", plain(cell).casefold()).split())
-    return text if text.isascii() else text.replace(" ", "")
 
 
 def names_a_statistic(name: str) -> bool:
@@ -393,26 +408,38 @@ def _numbers(body: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
     return pd.DataFrame(table.matrix(numeric_columns(table)))
 
 
+def _suspects(labels: pd.Series, statistics: Ints, is_sure: Mask) -> list[Ints]:
+    "The groups of rows whose numbers decide (rule 2): of each statistic, with no label, and each lone word."
+    named = [np.flatnonzero((statistics == k) & ~is_sure) for k in set(statistics[statistics != 0])]
+    blank = np.flatnonzero(labels.isna() & (statistics == 0))
+    lone = [np.array([place]) for place in _lone_words(labels)]
+    return [rows for rows in [*named, blank, *lone] if len(rows)]
+
+
+def _footer_start(body: pd.DataFrame, statistics: Ints, is_summary: Mask) -> int:
+    "The place of the first summary or note that has no sample under it (rule 3)."
+    labels, last_rows = body.iloc[:, 0], range(1, len(body))[-_FOOTER_ROWS:]
+    is_blank = labels.isna().to_numpy()
+    samples_have_labels = np.argmax(is_blank) > np.argmax(np.r_[is_summary, True])  # up to the first summary
+    is_odd = (statistics > 0) | (is_blank & samples_have_labels)
+    is_odd[_words(labels, last_rows)] |= mostly(_has_digit, sample_of(labels[~is_summary]))
+    start = len(body)
+    for place in reversed(last_rows):
+        if is_summary[place] or _is_note(body, place):
+            start = place
+        elif not is_odd[place]:
+            break
+    return start
+
+
 def summary_rows(body: pd.DataFrame, decimal: str | None) -> Mask:
     "Which rows of `body` are summaries or notes. No row of it is empty."
     statistics, is_summary = _statistic_rows(body)
-    labels, is_blank = body.iloc[:, 0], body.iloc[:, 0].isna().to_numpy()
-    named = (np.flatnonzero((statistics == k) & ~is_summary) for k in set(statistics[statistics != 0]))
-    blank, lone = np.flatnonzero(is_blank & (statistics == 0)), np.array(_lone_words(labels), int)[:, None]
-    if suspects := list(filter(len, [*named, blank, *lone])):
+    if suspects := _suspects(body.iloc[:, 0], statistics, is_summary):
         values = _numbers(body, decimal)
         for rows in suspects:
             is_summary[rows] |= _sum_up(values, rows, ~is_summary & (statistics <= 0), statistics[rows[0]])
-
-    footer = range(1, len(body))[-_FOOTER_ROWS:]
-    blanks_come_late = np.argmax(is_blank) > np.argmax(np.r_[is_summary, True])  # after the first summary
-    follows = (statistics > 0) | (is_blank & blanks_come_late)  # it belongs to a footer that has begun
-    follows[_words(labels, footer)] |= mostly(_has_digit, sample_of(labels[~is_summary]))
-    for place in reversed(footer):
-        if is_summary[place] or _is_note(body, place):
-            is_summary[place:] = True
-        elif not follows[place]:
-            break
+    is_summary[_footer_start(body, statistics, is_summary) :] = True
     return is_summary
 
 # %% ../../nbs/io/layout.ipynb #4ed095b8

@@ -25,18 +25,10 @@ from ..core.errors import InputError, check_name
 from ..core.paper import SpectraOptions
 from .batch import file_names, folder_labels
 from .cells import plain
-from tobrep.io.columns import (
-    BAND_AXIS,
-    Column,
-    Table,
-    listed,
-    numbers,
-    table_of,
-    wavelength_columns,
-    wavelengths_of,
-)
+from .columns import Column, Table, counts_rows, listed, numbers, table_of, wavelength_columns
 from .formats import as_utf8, is_workbook
 from .layout import names_a_statistic
+from .names import has_role, wavelengths_of
 from .tables import load_table
 
 # %% ../../nbs/io/spectra.ipynb #3a371693
@@ -178,7 +170,7 @@ def _axis_column(table: Table, has_band_columns: bool) -> str | None:
     if len(table.columns) < 2 or len(table) < FEWEST_BANDS:
         return None
     headers = {name: _key(name) for name in table.columns[:FEWEST_BANDS]}
-    named = [name for name, key in headers.items() if BAND_AXIS.search(key) or _PER_CENTIMETRE.search(key)]
+    named = [name for name, key in headers.items() if has_role(name, "band") or _PER_CENTIMETRE.search(key)]
     axis = next((name for name in named if not re.search(r"\d{3}", headers[name])), None)  # not Wave_950
     if axis is None and _NO_NAME.fullmatch(headers[table.columns[0]]) and not has_band_columns:
         axis = table.columns[0]
@@ -192,14 +184,9 @@ def _axis_column(table: Table, has_band_columns: bool) -> str | None:
 
 
 def _sample_columns(table: Table, axis: str) -> list[str]:
-    "The columns of spectra. One that counts the rows or sums up the others is named and left out."
+    "The columns of spectra. One that counts the bands or sums up the others is named and left out."
     names: list[str] = table.columns.drop(axis).tolist()
-
-    def counts_rows(name: str) -> bool:
-        steps = np.diff(table.floats(name))
-        return bool(table[name].iloc[:1].isin([0, 1]).any() and np.mean(steps == 1) >= SHARE_OF_BANDS)
-
-    others = [name for name in names if names_a_statistic(name) or counts_rows(name)]
+    others = [name for name in names if names_a_statistic(name) or counts_rows(pd.Series(table.floats(name)))]
     if not 0 < len(others) < len(names):
         return names
     warnings.warn(f"{table.source}: Left out as no samples: column {listed(others)}.", stacklevel=3)
@@ -207,13 +194,13 @@ def _sample_columns(table: Table, axis: str) -> list[str]:
 
 
 def _turned(table: Table, axis: str, file: str) -> Table:
-    samples = _sample_columns(table, axis)
-    with_mode = [name for name in samples if _mode_in_header(table, name)]
-    is_one_scan = len(samples) == 1 or (len(with_mode) == 1 and len(samples) < FEWEST_BANDS)
-    samples = (with_mode or samples) if is_one_scan else samples
     names = table[axis].astype("str")
     is_band = np.isin(names.tolist(), list(band_numbers(names.tolist())))
     bands, others = table.take(is_band), table.take(~is_band)
+    samples = _sample_columns(bands, axis)
+    with_mode = [name for name in samples if _mode_in_header(table, name)]
+    is_one_scan = len(samples) == 1 or (len(with_mode) == 1 and len(samples) < FEWEST_BANDS)
+    samples = (with_mode or samples) if is_one_scan else samples
     spectra = pd.DataFrame(numbers(bands, samples, allow_missing=True).T, columns=names[is_band].tolist())
     rest = others.frame[samples].T.set_axis(list(names[~is_band]), axis=1).reset_index(drop=True)
     files = pd.DataFrame({"file": [file] if is_one_scan else samples})

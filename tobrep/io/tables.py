@@ -23,20 +23,19 @@ from ..core.arrays import Floats, Ints, Mask
 from ..core.errors import InputError
 from .cells import as_text, raw_columns, standard_unit, trimmed
 from tobrep.io.columns import (
-    BAND_AXIS,
     Column,
     Table,
     TableLike,
     columns_like,
     listed,
-    seconds,
     table_of,
     with_numbers,
     with_times,
-    without_unit,
 )
 from .formats import LARGEST_EXACT, as_utf8, chosen_encoding, is_workbook, read_text, read_workbook
 from .layout import Layout, check_size, doubtful_rows, summary_rows
+from .logs import seconds
+from .names import THINGS, has_role, without_unit
 from .writing import write_table
 
 # %% ../../nbs/io/tables.ipynb #e25746bd
@@ -98,8 +97,8 @@ _TAG_COLUMNS = {
     "value": r"(?:var|real|tag|process)?val(?:ue)?|reading|(?:变量|测量|测点|采集|过程|实时|[数测]|参数)?值",
     "quality": r"validity|quality(?:code)?|status|质量(?:戳|码)?|有效性|状态",
     "unit": r"(?:eng)?units?|uom|单位",
-    "other": r"timems|millisecond|millitm|checksum|flags?|marker|index|no\.?|#"
-    r"|(?:tag|value)?id|序号|description|描述",
+    "other": r"timems|millisecond|millitm|checksum|flags?|marker|(?:tag|value)?id|description|描述|"
+    + THINGS["count"],
 }
 
 
@@ -198,7 +197,7 @@ def _samples(body: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFra
     if left_out := layout.left_out + labels:
         notes.append(f"Left out as summaries or notes: row {listed(left_out)}.")
         body = body[~is_summary]
-    if BAND_AXIS.search(layout.names[0].casefold()):
+    if has_role(layout.names[0], "band"):
         return body  # its rows are bands, and a row of words holds reference values
     if doubtful := [f"{row} ({label[:20]})" for row, label in doubtful_rows(body, layout.decimal).items()]:
         notes.append(

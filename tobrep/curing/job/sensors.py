@@ -31,7 +31,8 @@ from tobrep.io.columns import (
     numeric_columns,
     table_of,
 )
-from ...io.labels import Entries, Recordings, join_by_time, log_times, on_clock_of, time_column
+from ...io.labels import Entries, Recordings
+from ...io.logs import join_by_time, log_times, on_clock_of, time_column
 from ...io.places import check_one_place
 from ...io.tables import load_table
 

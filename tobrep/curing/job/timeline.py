@@ -16,7 +16,7 @@ from ...core.paper import Fitted
 from .recordings import recording_of
 from ...draw.plots import COLOURS, Plot, legible, subplots
 from ...io.batch import file_names
-from ...io.columns import as_seconds
+from ...io.logs import as_seconds
 from ...io.tables import write_table
 from ...io.writing import atomic
 

@@ -30,8 +30,9 @@ from ..method.features import IMAGE_FEATURES, region_features
 from ..paper import PAPER, CuringOptions, CuringSettings
 from ..simulator.barn import HOURS, STAGES, Recording, shoot, write_cures
 from ...io.batch import find_files, measure_files
-from ...io.columns import as_seconds, categories, find_column
+from ...io.columns import categories, find_column
 from ...io.labels import join_recordings
+from ...io.logs import as_seconds
 from ...io.photos import Photo, read_photo
 from ...io.places import recording_column
 from ...io.public import public_file, public_names

@@ -21,7 +21,8 @@ from ...core.arrays import Floats, Ints, Labels
 from ...core.paper import Task
 from ...evaluate.loop import Dataset, run_split
 from ...evaluate.splits import fit_model, group_folds, shuffled_folds
-from ...io.columns import TableLike, is_identifier, name_key, numeric_columns
+from ...io.columns import TableLike, is_identifier, numeric_columns
+from ...io.names import name_key
 from ...learn.kernel import AverageClassifier, AverageRegressor
 from ...learn.pretrained import OnColumns, is_pretrained
 from ...learn.selection import standard_candidates

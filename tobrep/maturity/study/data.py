@@ -23,8 +23,9 @@ from ...core.cache import cached
 from ...core.errors import InputError, check_name
 from ...evaluate.splits import group_folds, shuffled_folds
 from ...io.batch import Batch, find_files, measure_files, natural_order
-from ...io.columns import categories, listed, name_key, numbers
+from ...io.columns import categories, listed, numbers
 from ...io.labels import join_labels
+from ...io.names import name_key
 from ...io.photos import PHOTO_SUFFIXES, read_photo
 from ...io.public import public_file, public_names
 from ...io.tables import load_table

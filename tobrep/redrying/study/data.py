@@ -17,7 +17,8 @@ import pandas as pd
 from ...core.arrays import Floats
 from ...core.errors import InputError
 from ...evaluate.splits import divide_randomly
-from ...io.columns import Table, as_seconds, find_column, find_columns, numbers, times
+from ...io.columns import Table, find_column, find_columns, numbers
+from ...io.logs import as_seconds, times
 from ...io.tables import load_table
 from ...learn.lags import time_order
 from ..paper import PAPER, RedryingSettings

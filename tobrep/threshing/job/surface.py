@@ -17,7 +17,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ...core.arrays import Floats, Labels
-from ...io.columns import Table, is_identifier, name_key, names_a_share
+from ...io.columns import Table, is_identifier
+from ...io.names import name_key, names_a_share
 from ...learn.ridge import RidgeRegressor
 
 # %% ../../../nbs/threshing/job/surface.ipynb #4b7c2aad

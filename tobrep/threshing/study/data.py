@@ -31,12 +31,11 @@ from tobrep.io.columns import (
     find_columns,
     is_identifier,
     listed,
-    name_key,
-    names_a_share,
     numbers,
     numeric_columns,
 )
 from ...io.labels import join_labels
+from ...io.names import name_key, names_a_share
 from ...io.photos import PHOTO_SUFFIXES, Photo, read_photo
 from ...io.public import public_files
 from ...io.tables import load_table
