@@ -156,6 +156,7 @@ HEADERS = {
     "groups of equal names": ["时间,入口,,出口,", ",水分,温度,水分,温度", ",%,℃,%,℃"],
     "repeated groups": ["时间,入口,入口,出口,出口", "时间,水分,温度,水分,温度"],
     "three rows": ["生产记录,,,,", "时间,一号线,,,", ",入口,,出口,", ",水分,温度,水分,温度"],
+    "groups above a gap": ["时间,入口,,出口,", "", ",水分,温度,水分,温度"],
     "tags above": ["时间,MT101,TT101,MT102,TT102", ",入口水分,入口温度,出口水分,出口温度"],
     "tags below": ["时间,入口水分,入口温度,出口水分,出口温度", "Time,MT101,TT101,MT102,TT102"],
     "remarks": ["时间,入口水分,入口温度,出口水分,出口温度", ",湿基,实测,湿基,实测"],
@@ -427,11 +428,20 @@ def test_a_ditto_mark_stands_for_the_cell_above(typed):
     assert table.frame.to_dict("list") == {"批次": ["P1"] * 3 + ["P2"] * 2, "温度": [70, 71, 71, 72, 73]}
 
 
-@pytest.mark.parametrize("labels", [["标准值", "上限", "下限"], ["LSL", "Upper limit", "指标要求"]], ids=str)
+@pytest.mark.parametrize(
+    "labels",
+    [["标准值", "上限", "下限"], ["LSL", "Upper limit", "指标要求"], ["工艺标准", "公差", "High limit"]],
+    ids=str,
+)
 def test_limits_under_a_table_are_no_samples(typed, labels):
     with pytest.warns(UserWarning, match="Left out as summaries or notes: row 5"):
         table = typed(批次=["P1", "P2", "P3", *labels], 水分=[12.2, 11.9, 12.4, 12, 13, 11])
     assert table["水分"].tolist() == [12.2, 11.9, 12.4]
+
+
+@pytest.mark.parametrize("label", ["标准", "target"])
+def test_a_last_sample_may_be_called_the_standard(typed, label):
+    assert len(typed(处理=["T1", "T2", "T3", label], 水分=[12.2, 11.9, 12.4, 12])) == 4
 
 
 def production_days(starts_at, hours_ahead):

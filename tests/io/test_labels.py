@@ -217,7 +217,7 @@ def test_a_stage_with_a_mistyped_month_is_refused_by_row(table, days, row):
 
 
 def test_a_stage_that_is_a_little_out_of_order_is_named(table):
-    with pytest.warns(UserWarning, match="out of order. Is it mistyped"):
+    with pytest.warns(UserWarning, match="row 3 or 4 is out of order. Is it mistyped"):
         stages_for("cure.mp4", "01", table(stage_table("08-01", "08-06", "08-05", "08-07")))
 
 

@@ -200,17 +200,13 @@ Written: TypeAlias = dict[tuple[str, ...], pd.Series]  # dates or clock times as
 
 def _spelling(table: Table, name: str, beside_dates: bool) -> str | None:
     "How the numbers in a column are times: empty if they are plain numbers, and None if it has none."
-    sample = sample_of(table[name])
-    if (
-        table.unit(name)
-        or time_unit(name)
-        or not mostly(is_number, sample)
-        or all(map(dates.date_in, sample))
-    ):
+    sample, of_dates = sample_of(table[name]), has_role(name, "date", "day")
+    has_unit = table.unit(name) or (time_unit(without_unit(name)) and not of_dates)
+    if has_unit or not mostly(is_number, sample) or all(map(dates.date_in, sample)):
         return None
     if not len(values := pd.Series(table.floats(name)).dropna().to_numpy()[:_JUDGED_ROWS]):
         return None
-    spelling = dates.date_spelling(values, has_role(name, "date", "day"))
+    spelling = dates.date_spelling(values, of_dates)
     # Beside a `file`, they are the seconds of a video's frames.
     if not spelling and has_role(name, "time") and "file" not in table.columns:
         return dates.clock_spelling(values, beside_dates)
@@ -339,7 +335,8 @@ def _no_column(table: TableLike, name: str, wanted: Sequence[str]) -> InputError
 
 def _by_key(table: TableLike) -> dict[tuple[object, ...], list[str]]:
     "The columns that each way of asking finds."
-    bands, found = wavelengths_in(tuple(table.columns)), defaultdict(list)
+    bands = wavelengths_in(tuple(table.columns))
+    found: dict[tuple[object, ...], list[str]] = defaultdict(list)
     for column in table.columns:
         about = table.about[column] if isinstance(table, Table) else Column(unit=unit_in(str(column)))
         found["name", column].append(column)

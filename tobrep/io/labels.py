@@ -21,16 +21,9 @@ import pandas as pd
 from ..core.arrays import Ints, Labels, Mask
 from ..core.errors import InputError
 from .cells import plain
-from tobrep.io.columns import (
-    Table,
-    TableLike,
-    categories,
-    listed,
-    names_samples,
-    table_of,
-)
+from .columns import Table, TableLike, categories, listed, names_samples, table_of
 from .logs import columns_for, join_by_time, log_times, on_clock_of, stated_time_unit, time_column
-from .names import THINGS, has_role, name_key, series_of, with_role, words_of
+from .names import has_role, name_key, series_of, thing_in, with_role, words_of
 from .places import naming_columns, other_place
 
 # %% ../../nbs/io/labels.ipynb #c468f558
@@ -183,8 +176,7 @@ def join_labels(table: TableLike, labels: TableLike) -> TableLike:
 # %% ../../nbs/io/labels.ipynb #5ad1c9a3
 def _pattern(column: str, entry: str) -> str:
     "The ways to write `entry` within the words of a name. A `#` in it stands for any number."
-    named = re.fullmatch(f"{THINGS['barn']}|{THINGS['recording']}", name_key(column))
-    kind = words_of((named[1] or named[2]) if named else name_key(column))  # `barn` for `Barn No.`
+    kind = thing_in(column)
     kind += "|烤房" if has_role(f"{kind} no.", "barn") else ""
     starts = [f"(?:{kind}) ?"]
     if not re.fullmatch(r"[\d#]+|\w\w?", entry):

@@ -176,26 +176,22 @@ def _unnamed(names: Labels) -> Mask:
     return np.asarray((names == "") | pd.Index(names).duplicated(keep=False))
 
 
-def _completes(corner: _Corner, header: int, row: int) -> bool:
+def _takes_over(corner: _Corner, header: int, row: int) -> bool:
+    if not corner.could_name(row) or _describes(corner, row):
+        return False
     gains = np.count_nonzero(corner.cells[row, corner.valued & _unnamed(corner.cells[header])])
     fewest = 2 if corner.over_values(row, "value") else 1  # a sample's numbers can rise as wavelengths do
-    return row == header + 1 and gains >= fewest and not _holds_units(corner, row)
-
-
-def _replaces(corner: _Corner, header: int, row: int) -> bool:
     words = len(set(corner.over_values(row, "word", "unit", "limit")))
     stands_out = words > 1 or row > header + 1 or corner.counts[row] > corner.counts[header]
     is_no_sample = words == len(corner.over_values(row)) and 2 * words > corner.valued.sum() and stands_out
-    return (
-        (is_no_sample or not corner.could_name(header)) and corner.spans(row) and not _describes(corner, row)
-    )
+    return bool(gains >= fewest or not corner.could_name(header) or is_no_sample)
 
 
 def _header_row(corner: _Corner) -> int:
     rows = np.flatnonzero(corner.counts).tolist()
     header: int = next(filter(corner.spans, rows), rows[0])
     for row in rows[rows.index(header) + 1 :]:
-        if corner.could_name(row) and (_completes(corner, header, row) or _replaces(corner, header, row)):
+        if _takes_over(corner, header, row):
             header = row
         # Pairs such as `Operator,Li` span a table of three columns, and are no samples.
         elif corner.counts[row] >= min(3, corner.used.sum()) and corner.could_name(header):

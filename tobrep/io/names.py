@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['SECONDS_IN', 'THINGS', 'TIMES', 'SHORTEST_NM', 'LONGEST_NM', 'name_key', 'without_unit', 'words_of', 'series_of',
-           'time_unit', 'with_role', 'has_role', 'names_rows', 'names_a_share', 'wavelengths_in', 'wavelengths_of']
+           'time_unit', 'with_role', 'has_role', 'thing_in', 'names_rows', 'names_a_share', 'wavelengths_in',
+           'wavelengths_of']
 
 # %% ../../nbs/io/names.ipynb #39817131
 import re
@@ -68,8 +69,8 @@ THINGS = {
     "record": r"(?:sample|run|row|record|serial|shift|time|timestamp|date|file|label)(?:id|no)?"
     r"|.*(?:序号|班次|代码|时间戳)|时间|日期",
     "class": r".*(?:stage|phase|step|label|class|阶段).*",
-    "barn": rf"(?:curing)?({_BARN}){_ID}?",
-    "recording": rf"(?:curing)?(file|video|recording|folder|cure|run|batch|文件|视频|[烤炉炕批]次){_ID}?",
+    "barn": rf"(?:curing)?(?:{_BARN}){_ID}?",
+    "recording": rf"(?:curing)?(?:file|video|recording|folder|cure|run|batch|文件|视频|[烤炉炕批]次){_ID}?",
     "place": r"(?:(?:production|process)?line|(?:re)?dryer|machine|site|station|tier|probe|sensor|device"
     r"|logger|channel|(?:sampl(?:e|ing))?(?:point|location|position)|生?产线|线(?:别|体|(?=号))|机台|复烤机"
     rf"|[取采]样(?:点位?|位置)|测点|点位|位置|棚[次层]|探头|传感器|设备|通道){_ID}?",
@@ -106,6 +107,11 @@ def with_role(names: Iterable[str], *roles: str) -> list[str]:
 def has_role(name: object, *roles: str) -> bool:
     "Whether `name` has one of the `roles`."
     return bool(with_role([str(name)], *roles))
+
+
+def thing_in(name: str) -> str:
+    "The word for the thing that a column names: `barn` for `Curing barn No.`."
+    return words_of(re.sub(rf"^curing(?=.)|(?<=.){_ID}$", "", name_key(name)))
 
 # %% ../../nbs/io/names.ipynb #f0beeb12
 def names_rows(name: object) -> bool:
