@@ -93,3 +93,11 @@ def test_a_row_of_units_is_not_overlooked(tmp_path):
     assert find_column(table, "temp") == find_column(table, "Temp (°F)") == "temp"
     with pytest.raises(InputError, match="no column"):
         find_column(table, "temp (°C)")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("axis", ["Wavelength (nm)", "wl nm", "波长"])
+def test_reference_values_under_bands_are_no_doubtful_sample(tmp_path, axis):
+    rows = "".join(f"{nm},0.{nm},0.5\n" for nm in range(950, 990, 5))
+    (tmp_path / "t.csv").write_text(f"{axis},a,b\n{rows}moisture,12.1,13.4\n", "utf-8")
+    assert len(load_table(tmp_path / "t.csv")) == 9

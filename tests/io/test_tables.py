@@ -259,6 +259,10 @@ def test_dates(read, form):
     assert times(table, "Time").tolist() == moments
 
 
+def test_a_date_with_points_has_the_day_first(read):
+    assert times(read("time,x\n01.02.2024,1\n02.02.2024,2\n"), "time").dt.month.tolist() == [2, 2]
+
+
 def test_summer_time(read):
     table = read("time,x\n2024-03-31T01:50+01:00,1\n2024-03-31T03:00+02:00,2\n")
     assert times(table, "time").diff().iloc[1] == pd.Timedelta(minutes=10)

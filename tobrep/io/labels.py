@@ -257,8 +257,9 @@ class Recordings:
 
     def entries_for(self, path: Path, name: str = "") -> Entries:
         "The entries that name the video or frame at `path`. A refusal calls it `name`."
+        name = name or path.name
         if not self._named and (other := other_place(self._heading, _names_of(path))):
-            self.refuse(name or path.name, f"It is about {other}.")
+            self.refuse(name, f"It is about {other}.")
         found = {column: _entry_for(path, column, entries) for column, entries in self._entries.items()}
         own = tuple((column, entry) for column, entry in found.items() if entry)
         for column, entry in found.items():
@@ -266,9 +267,9 @@ class Recordings:
             is_unnamed = column in self._named and not own and not goes_by_clock
             if is_unnamed or self._is_another(path, column, entry):
                 entries = listed(list(self._entries[column]))
-                self.refuse(name or path.name, f"Its column {column!r} names {entries}.")
+                self.refuse(name, f"Its column {column!r} names {entries}.")
         if len(own) > 1 and not self.rows(own).any():
-            self.refuse(name or path.name, f"No row has {' and '.join(dict(own).values())} together.")
+            self.refuse(name, f"No row has {' and '.join(dict(own).values())} together.")
         return own
 
     def _is_another(self, path: Path, column: str, entry: str | None) -> bool:
