@@ -301,7 +301,7 @@ class Cube:
         # Each band of a BSQ file lies on pages of its own, which a short run would hardly use.
         budget = BLOCK_VALUES * (16 if few_bands else 8 if header.interleave == "bsq" else 1)
         start, stop, _ = lines.indices(header.lines)
-        step = 2 * (1 + budget // (2 * header.bands * header.samples))  # even: loops take two lines at once
+        step = 4 * (1 + budget // (4 * header.bands * header.samples))  # loops take four lines at once
         return (slice(line, min(line + step, stop)) for line in range(start, stop, step))
 
 # %% ../../nbs/io/cubes.ipynb #e4de8524

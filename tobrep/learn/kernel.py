@@ -8,8 +8,9 @@ __all__ = ['UNEXPLAINED', 'SCREENING_ROWS', 'SCREENING_CENTRES', 'HOPELESS', 'BL
            'KernelRegressor', 'KernelClassifier', 'AverageRegressor', 'AverageClassifier']
 
 # %% ../../nbs/learn/kernel.ipynb #8dffbc9e
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
+from operator import attrgetter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -70,6 +71,9 @@ class _Trial(NamedTuple):
     residuals: Floats
 
 
+_ERROR = attrgetter("error")
+
+
 def _bases(rows: Floats, n_centres: int) -> Callable[[float], tuple[Floats, Floats]]:
     "The function from a width to the `principal_basis` of its features, with the first rows as centres."
     exponents = _exponents(rows, rows[:n_centres], 1.0)
@@ -82,14 +86,27 @@ def _bases(rows: Floats, n_centres: int) -> Callable[[float], tuple[Floats, Floa
     return basis
 
 
-def _try_widths(
-    gammas: Floats, rows: Floats, targets: Floats, groups: Ints, penalties: Floats, n_centres: int
-) -> Iterator[_Trial]:
-    "The trial of each of `gammas`."
-    basis = only_once(_bases, rows, n_centres)
-    for gamma in gammas:
-        penalty, residuals = best_penalty(*basis(gamma), targets, groups, penalties)
-        yield _Trial(float(np.sum(residuals**2)), float(gamma), penalty, residuals)
+def _try_width(
+    basis: Callable[[float], tuple[Floats, Floats]],
+    targets: Floats,
+    groups: Ints,
+    gamma: float,
+    penalties: Floats,
+) -> _Trial:
+    penalty, residuals = best_penalty(*basis(gamma), targets, groups, penalties)
+    return _Trial(float(np.sum(residuals**2)), float(gamma), penalty, residuals)
+
+
+def _downhill(attempt: Callable[[Floats], _Trial], penalties: Floats, start: float) -> _Trial:
+    "The trial of the penalty nearest `start` that is better than both its neighbours."
+    trials, untried = [], np.ones(len(penalties), bool)
+    while (
+        wanted := untried & (np.abs(np.arange(len(penalties)) - penalties.searchsorted(start)) <= 1)
+    ).any():
+        trials.append(attempt(penalties[wanted]))
+        untried &= ~wanted
+        start = min(trials, key=_ERROR).penalty
+    return min(trials, key=_ERROR)
 
 
 SCREENING_ROWS, SCREENING_CENTRES = 600, 150
@@ -98,14 +115,20 @@ HOPELESS = 1.5  # times the least squared error of the screening
 
 def _best_trial(gammas: Floats, rows: Floats, targets: Floats, groups: Ints, penalties: Floats) -> _Trial:
     "The best of the ascending `gammas`."
+
+    def attempts(part: slice, n_centres: int) -> Callable[[float, Floats], _Trial]:
+        return partial(_try_width, only_once(_bases, rows[part], n_centres), targets[part], groups[part])
+
+    in_full = attempts(slice(None), MIN_CENTRES)
     if len(rows) <= MIN_CENTRES:
-        trials = _try_widths(gammas, rows, targets, groups, penalties, MIN_CENTRES)
-        return min(trials, key=lambda trial: trial.error)
-    few = slice(SCREENING_ROWS)
-    screened = _try_widths(gammas, rows[few], targets[few], groups[few], penalties[::2], SCREENING_CENTRES)
-    errors = np.array([trial.error for trial in screened])
-    hopeful = (gammas >= gammas[errors.argmin()]) & ~(errors > HOPELESS * errors.min())
-    trials = _try_widths(gammas[hopeful], rows, targets, groups, penalties, MIN_CENTRES)
+        return min((in_full(gamma, penalties) for gamma in gammas), key=_ERROR)
+    in_brief = attempts(slice(SCREENING_ROWS), SCREENING_CENTRES)
+    screened = [in_brief(gamma, penalties[::2]) for gamma in gammas]
+    first = min(screened, key=_ERROR)
+    hopeful = [
+        each for each in screened if each.gamma >= first.gamma and not each.error > HOPELESS * first.error
+    ]
+    trials = (_downhill(partial(in_full, each.gamma), penalties, each.penalty) for each in hopeful)
     best = next(trials)
     for narrower in trials:
         if narrower.error >= best.error:

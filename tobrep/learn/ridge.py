@@ -101,7 +101,8 @@ def residual_path(squares: Floats, basis: Floats, targets: Floats, groups: Ints,
     sizes = np.bincount(groups)[groups[order]]
     for size in np.unique(sizes):
         equal_groups = order[sizes == size].reshape(-1, size)
-        at_once = len(targets) if size == 1 else 1 + CACHED_VALUES // (size * kept.size)
+        per_group = size * min(size, kept.shape[-2]) * basis[..., 0, :].size  # values in the smaller product
+        at_once = len(targets) if size == 1 else 1 + CACHED_VALUES // per_group
         for block in row_blocks(len(equal_groups), at_once):
             rows = equal_groups[block]
             residuals[..., rows, :] = _left_out(basis.take(rows, axis=-2), kept, residuals[..., rows, :])

@@ -73,7 +73,7 @@ class View(BaseEstimator):
         if self.logarithm:
             X = soft_logarithm(X, self.zero_, self.knee_)
         if self.derivative:
-            X = X @ self._differentiator(X.shape[1]).astype(X.dtype)
+            X = X @ self._differentiator(X.shape[1]).astype(X.dtype, copy=False)
         if self.snv:
             X = X - X.mean(axis=1, keepdims=True)
             spread = np.sqrt(np.einsum("ij,ij->i", X, X) / X.shape[1])

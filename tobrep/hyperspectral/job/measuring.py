@@ -12,7 +12,7 @@ import warnings
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
@@ -325,48 +325,61 @@ def check_not_empty(name: str, wavelengths: Floats, spectrum: Floats) -> None:
         warnings.warn(f"{name} may show no leaf: its spectrum has no trough at 1450 nm.", stacklevel=2)
 
 # %% ../../../nbs/hyperspectral/job/measuring.ipynb #3c8111a7
+_Running: TypeAlias = tuple[NDArray[Any], ...]  # each element's total, its missing values and its peak
+
+
 @compiled(inline="always")
-def _add_runs(
-    runs: tuple[NDArray[Any], ...], inside: tuple[Floats, ...], ignore: np.float32, sums: Floats, place: int
-) -> None:
-    "Add two `runs` of adjacent values to row `place` of `sums`. `inside` is 1 for the leaf's, and else 0."
-    totals, counts, peaks = sums[0, place], sums[1, place], sums[2, place]
+def _add_runs(runs: Any, inside: Any, ignore: np.float32 | None, sums: _Running, place: int) -> None:
+    "Add four `runs` of adjacent values to row `place` of `sums`. `inside` is 1 for the leaf's, and else 0."
+    totals, missing, peaks = sums[0][place], sums[1][place], sums[2][place]
     for i in range(len(totals)):
-        total, count, peak = totals[i], counts[i], peaks[i]
-        for k in range(2):
-            value, weight = np.float32(runs[k][i]), inside[k][i]
-            known = (value != ignore) & (abs(value) < np.float32(np.inf))
-            total += weight * (value if known else np.float32(0))
-            count += weight if known else np.float32(0)
-            peak = value if known & (value > peak) else peak
-        totals[i], counts[i], peaks[i] = total, count, peak
+        total, gaps, peak = totals[i], np.float32(0), peaks[i]
+        for k in range(4):
+            weight = inside[k][i]
+            if ignore is None:
+                total, peak = total + weight * runs[k][i], max(peak, runs[k][i])
+            else:
+                value = np.float32(runs[k][i])
+                known = (value != ignore) & (abs(value) < np.float32(np.inf))
+                total += weight * (value if known else np.float32(0))
+                gaps += np.float32(0) if known else weight
+                peak = value if known & (value > peak) else peak
+        totals[i], peaks[i] = total, peak
+        if ignore is not None:
+            missing[i] += gaps
+
+
+@compiled(inline="always")
+def _four(rows: NDArray[Any], first: int, step: int, last: int) -> Any:
+    "Every `step`th of `rows`, from the `first`. The `last` stands in for those beyond it."
+    second, third, fourth = min(first + step, last), min(first + 2 * step, last), min(first + 3 * step, last)
+    return rows[first], rows[second], rows[third], rows[fourth]
 
 
 @compiled(_nrt=False, fastmath={"contract"})
 def _add_rows(
-    rows: NDArray[Any], steps: tuple[int, int], inside: Floats, ignore: np.float32, sums: Floats
+    rows: NDArray[Any], steps: tuple[int, int], inside: Any, ignore: np.float32 | None, sums: _Running
 ) -> None:
-    "Add the rows of some lines to `sums`: the totals, the counts and the peaks, each as `[band, sample]`."
+    "Add the rows of some lines to `sums`, which are `[band, sample]`."
     last = len(inside) - 2
-    for band in range(sums.shape[1]):
-        for line in range(0, last + 1, 2):
-            runs = (
-                rows[line * steps[0] + band * steps[1]],
-                rows[min(line + 1, last) * steps[0] + band * steps[1]],
-            )
-            _add_runs(runs, (inside[line], inside[line + 1]), ignore, sums, band)
+    for band in range(len(sums[0])):
+        for line in range(0, last + 1, 4):
+            runs = _four(rows[band * steps[1] :], line * steps[0], steps[0], last * steps[0])
+            _add_runs(runs, _four(inside, line, 1, last + 1), ignore, sums, band)
 
 
 @compiled(fastmath={"contract"})
-def _add_pixels(pixels: NDArray[Any], inside: Floats, ignore: np.float32, sums: Floats) -> None:
+def _add_pixels(pixels: NDArray[Any], inside: Any, ignore: np.float32 | None, sums: _Running) -> None:
     "The same for `[line, sample, band]`, into `[sample, band]`."
-    weights, last = np.zeros((2, sums.shape[2]), np.float32), len(inside) - 2
+    lines, samples, bands = pixels.shape
+    rows, weights = pixels.reshape(-1, bands), np.zeros((2, bands), inside.dtype)
     weights[1] = 1
-    for sample in range(sums.shape[1]):
-        for line in range(0, last + 1, 2):
-            runs = pixels[line, sample], pixels[min(line + 1, last), sample]
-            pair = weights[int(inside[line, sample])], weights[int(inside[line + 1, sample])]
-            _add_runs(runs, pair, ignore, sums, sample)
+    for sample in range(samples):
+        for line in range(0, lines, 4):
+            runs = _four(rows[sample:], line * samples, samples, (lines - 1) * samples)
+            a, b, c, d = _four(inside[:, sample], line, 1, lines)
+            own = weights[int(a)], weights[int(b)], weights[int(c)], weights[int(d)]
+            _add_runs(runs, own, ignore, sums, sample)
 
 # %% ../../../nbs/hyperspectral/job/measuring.ipynb #1032b65a
 _EXACT_LINES = 256
@@ -380,18 +393,27 @@ class _Sums(NamedTuple):
 
 def _sum_part(scan: Scan, mask: Mask, part: slice) -> _Sums:
     by_pixel = scan.cube.header.interleave == "bip"
-    sums = np.zeros((3, *(scan.gain.T if by_pixel else scan.gain).shape), np.float32)
-    totals, counts, peaks = sums.mT if by_pixel else sums
-    peaks[:] = -np.inf
+    is_plain = scan.holds_counts and np.isnan(scan.ignore)
+    ignore, stored, summed = (
+        (None, np.uint16, np.uint32) if is_plain else (scan.ignore, np.float32, np.float32)
+    )
+    shape = (scan.gain.T if by_pixel else scan.gain).shape
+    sums = (
+        np.zeros(shape, summed),
+        np.zeros(shape, np.float32),
+        np.full(shape, 0 if is_plain else -np.inf, stored),
+    )
     for lines in scan.cube.blocks(part):
         if not mask[lines].any():
             continue
-        inside = np.zeros((len(mask[lines]) + 1, mask.shape[1]), np.float32)
+        inside = np.zeros((len(mask[lines]) + 1, mask.shape[1]), stored)
         inside[:-1] = mask[lines]
         if by_pixel:
-            _add_pixels(read_only(scan.values(lines).mT), inside, scan.ignore, sums)
+            _add_pixels(read_only(scan.values(lines).mT), inside, ignore, sums)
         else:
-            _add_rows(*as_rows(scan.values(lines)), inside, scan.ignore, sums)
+            _add_rows(*as_rows(scan.values(lines)), inside, ignore, sums)
+    totals, missing, peaks = ((each.T if by_pixel else each).astype(np.float32, copy=False) for each in sums)
+    counts = np.subtract(mask[part].sum(axis=0, dtype=np.float32), missing, out=missing)
     totals -= counts * scan.offset
     totals *= scan.gain
     dead = np.isnan(scan.gain)

@@ -347,14 +347,20 @@ class Scan:
         with np.errstate(over="ignore"):
             return np.float32(np.nan if self.per_pixel else self.cube.header.ignore)
 
+    @property
+    def holds_counts(self) -> bool:
+        "Whether `values` gives sixteen-bit counts, and not floats."
+        return not self.per_pixel and self.cube.header.dtype.newbyteorder("=") == np.uint16
+
     def values(self, lines: slice, bands: slice = slice(None)) -> NDArray[Any]:
         "A block of `[line, band, sample]`, in one of the two types that the loops are compiled for."
         if self.per_pixel and self.references:
             return self._corrected(self.references, lines, bands)
         values = self.cube.view(lines, bands)
-        is_count = values.dtype.newbyteorder("=") == np.uint16
         with np.errstate(over="ignore"):
-            return values.astype(np.uint16 if is_count else np.float32, copy=not values.flags.aligned)
+            return values.astype(
+                np.uint16 if self.holds_counts else np.float32, copy=not values.flags.aligned
+            )
 
     def _corrected(self, references: References, lines: slice, bands: slice) -> Floats:
         def read(cube: Cube) -> Floats:
