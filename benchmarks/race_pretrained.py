@@ -6,8 +6,9 @@ measures its colours, and which needs only 8 of the 12 blocks. Each is timed onc
 with its weights loaded. A ridge head must give the same classes from our features as from the same summaries
 of `transformers`' hidden states.
 
-Past the start, the limit is arithmetic: the 8 blocks take 8.1 GFLOP a photo, and the peer's 12 take 12.2.
-So a ratio well above 1.5 with the weights loaded means that the peer had a slow run.
+Past the start, most of the time is arithmetic: the 8 blocks take 8.1 GFLOP a photo, and the peer's 12 take
+12.2. Ours runs on NumPy's linear algebra library and the peer on torch's, so the ratio also depends on how
+well each suits the processor.
 """
 
 import subprocess

@@ -2,11 +2,13 @@
 
 import platform
 import re
+from importlib import import_module
 from importlib.metadata import distributions
 from pathlib import Path
 
 import joblib
 from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
+from threadpoolctl import threadpool_info
 
 PAGE = Path(__file__).resolve().with_name("results.md")
 INTRODUCTION = """# Measured results
@@ -31,10 +33,20 @@ PEERS = {"onnxruntime", "process-improve", "pygad", "scikit-image", "spectral", 
 PEERS |= {"nirs4all", "nirs4all-aom", "transformers"}
 
 
+def blas() -> str:
+    """NumPy's linear algebra library. One that is held to an older processor's kernels has half the speed."""
+    import_module("numpy")
+    library = next((each for each in threadpool_info() if each["user_api"] == "blas"), None)
+    return (
+        f"{library['internal_api']} for {library.get('architecture', 'any')}" if library else "the system's"
+    )
+
+
 def machine() -> str:
     features = get_host_cpu_features()
     vectors = "AVX-512" if features.get("avx512f") else "AVX2" if features.get("avx2") else platform.machine()
-    return f"Machine: {joblib.cpu_count()} cores of a {get_host_cpu_name()} ({vectors}), {platform.system()}."
+    processor = f"{joblib.cpu_count()} cores of a {get_host_cpu_name()} ({vectors})"
+    return f"Machine: {processor}, {platform.system()}. Matrix products: {blas()}."
 
 
 def versions() -> str:

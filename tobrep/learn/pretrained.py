@@ -85,7 +85,7 @@ _FITTED_UP_TO = 6  # beyond it, Φ is 0 or 1
 def layer_norm(tokens: Floats, epsilon: float = 1e-6) -> Floats:
     "Each of `tokens` with mean 0 and variance 1."
     centred = tokens - tokens.mean(axis=1, keepdims=True)
-    centred /= np.sqrt(np.vecdot(centred, centred) / tokens.shape[1] + epsilon)[:, None]
+    centred /= np.sqrt(np.einsum("ij,ij->i", centred, centred) / tokens.shape[1] + epsilon)[:, None]
     return np.asarray(centred)
 
 
@@ -95,12 +95,12 @@ def _attend(projected: Floats) -> Floats:
     shares = keys @ (queries * (WIDTH / _HEADS) ** -0.5).mT  # heads × keys × queries
     shares -= shares.max(axis=1, keepdims=True)
     np.exp(shares, out=shares)
-    means = shares.mT @ values / shares.sum(axis=1)[:, :, None]
-    return np.asarray(means.transpose(1, 0, 2).reshape(-1, WIDTH))
+    means = values.mT @ shares / shares.sum(axis=1, keepdims=True)
+    return np.asarray(means.reshape(WIDTH, -1).T)
 
 
 def _gelu(x: Floats) -> Floats:
-    squares = np.minimum(x * x, _FITTED_UP_TO**2)
+    squares = (x * x).clip(0, _FITTED_UP_TO**2)
     result = squares * _C  # the rest is done in place, since the arrays are large
     result += _B
     result *= squares
@@ -118,7 +118,7 @@ class _Layer(NamedTuple):
     bias: Floats
 
     def __call__(self, rows: Floats) -> Floats:
-        outputs = rows @ self.weights.T
+        outputs = (self.weights @ rows.T).T  # stored by columns, which makes the next product quicker
         outputs += self.bias
         return np.asarray(outputs)
 
@@ -175,6 +175,7 @@ class Network:
         size = SIDE // PATCHES
         patches = pixels.reshape(PATCHES, size, PATCHES, size, 3).transpose(0, 2, 4, 1, 3)
         tokens = np.vstack([self.whole, self.to_tokens(patches.reshape(PATCHES**2, -1)) + self.places])
+        tokens = np.asfortranarray(tokens)  # as the layers' outputs are
         for to_attention, from_attention, to_hidden, from_hidden in self.blocks:
             tokens = tokens + from_attention(_attend(to_attention(layer_norm(tokens))))
             tokens += from_hidden(_gelu(to_hidden(layer_norm(tokens))))
