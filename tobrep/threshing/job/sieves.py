@@ -65,7 +65,9 @@ _LEAST_EDGE_STEP = 12  # levels from one pixel to the next, over the three chann
 def area_beyond(outline: Ints, rgb: Image) -> float:
     "The pixels of area between `outline` and the true edge; below 0 if the outline is too wide."
     colours, lengths = _across_the_edge(outline, rgb)
-    to_leaf = (colours[:, -2] - colours[:, 1]).sum(axis=0)
+    to_leaf = np.zeros(3)
+    for across in colours:  # `sum(axis=0)` would take a second longer to compile
+        to_leaf += across[-2] - across[1]
     red, green, blue = to_leaf / max(np.sqrt(np.sum(to_leaf**2)), 1)
     levels = red * colours[:, :, 0] + green * colours[:, :, 1] + blue * colours[:, :, 2]
     total, steps = 0.0, np.zeros(levels.shape[1] + 1)  # with a 0 at each end

@@ -24,8 +24,9 @@ def _notches(outline: Ints, mm_per_px: float) -> tuple[Ints, Floats]:
     "The places of the notches in `outline`, and the angle by which it turns inwards at each of its points."
     points = outline[:, 0] + 1j * outline[:, 1]
     thrice = np.concatenate((points, points, points))
-    distance = np.zeros(len(thrice))
-    distance[1:] = np.cumsum(np.abs(np.diff(thrice))) * mm_per_px
+    steps = np.abs(thrice - np.roll(thrice, 1))  # `np.diff` would take seconds longer to compile
+    steps[0] = 0
+    distance = np.cumsum(steps) * mm_per_px
     at = distance[len(points) : 2 * len(points)]
     arriving = points - np.interp(at - _NOTCH_REACH_MM, distance, thrice)
     leaving = np.interp(at + _NOTCH_REACH_MM, distance, thrice) - points
@@ -98,8 +99,8 @@ def _possible_necks(
 ) -> Floats:
     "For each notch, the best line's rank, its length, the turn at its ends, and their places in `outline`."
     points = outline[:, 0] + 1j * outline[:, 1]
-    swept = np.zeros(len(points) + 1)  # the shoelace sum up to each point
-    swept[1:] = np.cumsum((points * np.roll(points, -1).conjugate()).imag) / 2
+    shoelace = (points * np.roll(points, -1).conjugate()).imag / 2
+    swept = np.cumsum(np.concatenate((np.zeros(1), shoelace)))  # its sum up to each point
     necks = np.full((len(notches), 5), np.inf)
     for row, notch in enumerate(notches):
         for other in range(len(points)):
