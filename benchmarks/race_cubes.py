@@ -8,19 +8,20 @@ that are not leaf, and the peer does not.
 The map uses the model that `fit` keeps for the simulated drying trial, and the peer takes the same steps.
 The two maps must agree within 0.05 points of moisture, which allows for single precision.
 
-The limit of both jobs is the time to touch each count once, on all cores, measured with NumPy's `max`. A map
-must also find the leaf, denoise its pixels and apply the model. The note gives these parts alone, as if
-correcting and binning the counts cost nothing.
+The limit of both jobs is the time to read the lines that hold leaf, on all cores, with no arithmetic at all.
+Mapping the file is no quicker. A map must also find the leaf, denoise its pixels and apply the model. The
+note gives these parts alone, as if correcting and binning the leaf's 83 million counts cost nothing.
 """
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import Race, seconds
+from harness import Race, rested
 from numpy.testing import assert_allclose
 from scipy.ndimage import uniform_filter
 from scipy.stats import zscore
@@ -35,7 +36,6 @@ from tobrep.hyperspectral.job.measuring import find_leaf, measure_cube
 from tobrep.hyperspectral.job.scans import open_scan, read_references
 from tobrep.hyperspectral.paper import PAPER
 from tobrep.hyperspectral.simulator.laboratory import Camera, drying_trial, line_trial, write_scenes
-from tobrep.io.cubes import open_cube
 from tobrep.learn.selection import BestCandidate, default_candidates
 
 
@@ -114,18 +114,23 @@ def races(folder: Path) -> Iterator[Race]:
         scan = open_scan(path, references)
         return moisture_map(scan, find_leaf(scan).mask, model, camera.wavelengths)
 
-    cube = open_cube(path)
-    touch = partial(share_out, lambda lines: cube.view(lines).max(), list(cube.blocks()))
-    floor = f"touching each count once takes {min(seconds(touch) for _ in range(3)) * 1e3:.0f} ms"
     scan, (binning, member) = open_scan(path, references), model.for_pixels()
     mask = find_leaf(scan).mask
+
+    def read_lines(part: slice) -> None:
+        for lines in scan.cube.blocks(part):
+            if mask[lines].any():
+                scan.cube.view(lines)
+
+    reading = partial(share_out, read_lines, list(pixel_blocks(mask)))
+    floor = f"reading alone takes {median(rested(reading) for _ in range(7)) * 1e3:.0f} ms"
     blocks = [pixel_spectra(scan, mask, binning, lines) for lines in pixel_blocks(mask)]
 
     def other_parts() -> None:
         find_leaf(scan)
         share_out(lambda block: member.predict(denoise(block)), blocks)
 
-    map_floor = f"{floor}, and the other parts {min(seconds(other_parts) for _ in range(3)) * 1e3:.0f} ms"
+    map_floor = f"{floor}, and the other parts {median(rested(other_parts) for _ in range(7)) * 1e3:.0f} ms"
     peers = [("load()", loaded_pixels, 10), ("memory map, leaf only", mapped_pixels, 8)]
     for manner, read, map_target in peers:
         pixels = partial(read, path, white, dark)
@@ -136,7 +141,7 @@ def races(folder: Path) -> Iterator[Race]:
             ours=lambda: measure_cube(path, references).iloc[0],
             theirs=partial(peer_mean, pixels),
             agree=lambda ours, theirs: assert_allclose(ours, theirs, rtol=1e-5),
-            rounds=3,
+            rounds=7,
             note=lambda _: floor,
         )
         yield Race(
@@ -146,6 +151,6 @@ def races(folder: Path) -> Iterator[Race]:
             ours=our_map,
             theirs=partial(peer_map, pixels, model),
             agree=lambda ours, theirs: assert_allclose(ours, theirs, atol=0.05),  # points of moisture
-            rounds=3,
+            rounds=7,
             note=lambda elapsed: f"`{name}`; {9 / elapsed:.0f}x as fast as a 9 s scan; {map_floor}",
         )

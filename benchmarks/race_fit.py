@@ -7,7 +7,7 @@ groups, on all cores: inside each of five outer folds, and once more on all rows
 within two points of its own, or better. The peer is quicker on classes that overlap less, and we are not.
 It gives no probabilities, and we compare three to six models.
 
-The limit: two thirds of our time goes to the kernel models' matrix products and decompositions, in nine
+Two thirds of our time goes to the kernel models' matrix products and decompositions, in nine
 fits of each (five folds, three for the nested choice, and all rows). Only a cruder model would be quicker.
 With 200 centres for tuning in place of 300, `fit` took about 30 % less time, but its RMSE rose by 5 to 11 %
 on three of eight data sets.

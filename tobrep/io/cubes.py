@@ -283,10 +283,10 @@ class Cube:
                 raise InputError(f"{self.data.name} became shorter while it was being read.")
             start, stop, step = lines.indices(header.lines)
             if bands == slice(None) and step == 1 and header.interleave != "bsq":
-                line = header.bands * header.samples
-                file.seek(header.offset + start * line * header.dtype.itemsize)
-                values = np.fromfile(file, header.dtype, max(stop - start, 0) * line)
-                return values.reshape(-1, *shape[1:]).transpose(axes)
+                values = np.empty((max(stop - start, 0), *shape[1:]), header.dtype)
+                file.seek(header.offset + start * header.bands * header.samples * values.itemsize)
+                file.readinto(values.data)
+                return values.transpose(axes)
             memory = mmap.mmap(file.fileno(), header.size, access=mmap.ACCESS_READ)
         values = np.frombuffer(memory, header.dtype, offset=header.offset)
         return values.reshape(shape).transpose(axes)[lines, bands]

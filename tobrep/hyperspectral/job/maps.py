@@ -36,12 +36,14 @@ from ...learn.domain import Domain
 from ...learn.resampling import resampling_matrix
 
 # %% ../../../nbs/hyperspectral/job/maps.ipynb #c3790cc5
-Correction: TypeAlias = tuple[Floats, Floats, np.float32]  # a scan's `offset`, `gain` and `ignore`
+Correction: TypeAlias = tuple[
+    Floats, Floats, np.float32 | None
+]  # a scan's `offset`, `gain` and `ignore`, if any
 Shares: TypeAlias = tuple[Ints, Ints, Floats]  # bands, and for each two outputs and two weights
 
 
 @compiled(inline="always")
-def _reflectance(stored: Any, offset: np.float32, gain: np.float32, ignore: np.float32) -> np.float32:
+def _reflectance(stored: Any, offset: np.float32, gain: np.float32, ignore: np.float32 | None) -> np.float32:
     value = np.float32(stored)
     return ((value if value != ignore else np.float32(np.nan)) - offset) * gain
 
@@ -104,6 +106,9 @@ def _add_bands(
             _add_band(stored, own, weights[k], first[line], second[line])
 
 
+_RUN = 32  # samples: the loop is quickest over whole runs of the processor's vectors
+
+
 @compiled()
 def _combine(
     rows: NDArray[Any],
@@ -116,7 +121,8 @@ def _combine(
 ) -> int:
     "Fill `result`, `[output, pixel]`, with the pixels of `mask` after those that are `done`. Count them all."
     lines, samples = np.nonzero(mask)
-    start, width = samples.min(), samples.max() + 1 - samples.min()
+    start = samples.min() // _RUN * _RUN
+    width = min((samples.max() // _RUN + 1) * _RUN, mask.shape[1]) - start
     sums = np.zeros((len(result) + 1, len(mask), width), np.float32)
     _add_bands(rows, steps, slice(start, start + width), correction, shares, sums)
     places = (lines * width + samples - start).astype(np.uint32)  # no check for a minus sign
@@ -146,7 +152,8 @@ def _in_pairs(matrix: Floats) -> Shares:
 
 def pixel_spectra(scan: Scan, mask: Mask, matrix: Floats, lines: slice = slice(None)) -> Floats:
     "`reflectance @ matrix` for the pixels of `mask` in `lines`: a row each, in single precision."
-    shares, correction = _in_pairs(matrix), (scan.offset, scan.gain, scan.ignore)
+    shares = _in_pairs(matrix)
+    correction = scan.offset, scan.gain, None if np.isnan(scan.ignore) else scan.ignore
     result, done = np.empty((matrix.shape[1], np.count_nonzero(mask[lines])), np.float32), 0
     for block in scan.cube.blocks(lines):
         if (inside := np.ascontiguousarray(mask[block])).any():
