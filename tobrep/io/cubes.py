@@ -283,10 +283,10 @@ class Cube:
                 raise InputError(f"{self.data.name} became shorter while it was being read.")
             start, stop, step = lines.indices(header.lines)
             if bands == slice(None) and step == 1 and header.interleave != "bsq":
-                line = header.bands * header.samples
-                file.seek(header.offset + start * line * header.dtype.itemsize)
-                values = np.fromfile(file, header.dtype, max(stop - start, 0) * line)
-                return values.reshape(-1, *shape[1:]).transpose(axes)
+                values = np.empty((max(stop - start, 0), *shape[1:]), header.dtype)
+                file.seek(header.offset + start * header.bands * header.samples * values.itemsize)
+                file.readinto(values.data)
+                return values.transpose(axes)
             memory = mmap.mmap(file.fileno(), header.size, access=mmap.ACCESS_READ)
         values = np.frombuffer(memory, header.dtype, offset=header.offset)
         return values.reshape(shape).transpose(axes)[lines, bands]
@@ -301,7 +301,7 @@ class Cube:
         # Each band of a BSQ file lies on pages of its own, which a short run would hardly use.
         budget = BLOCK_VALUES * (16 if few_bands else 8 if header.interleave == "bsq" else 1)
         start, stop, _ = lines.indices(header.lines)
-        step = 2 * (1 + budget // (2 * header.bands * header.samples))  # even: loops take two lines at once
+        step = 4 * (1 + budget // (4 * header.bands * header.samples))  # loops take four lines at once
         return (slice(line, min(line + step, stop)) for line in range(start, stop, step))
 
 # %% ../../nbs/io/cubes.ipynb #e4de8524
