@@ -62,7 +62,7 @@ def time_unit(name: str) -> str:
 _ID = r"(?:name|id|\(?no\.?\)?|number|#|名称?|编?号)"
 _BARN = rf"barn|kiln|烤[房炉]|(?:chamber|oven|room|[炉房炕])(?={_ID})"  # `oven` alone is a reading
 THINGS = {
-    "count": r"no\.?|nr\.?|#|index|row|序号|unnamed.*",  # each table's own count of its rows
+    "count": r"no\.?|nr\.?|#|index|row|序号|unnamed.*",
     "file": r"file(?:name)?|文件名?",
     "lot": rf"(?:batch|lot){_ID}?|sample{_ID}|id|.*(?:编号|批号|批次号?|单号|样[品本](?:号|名称?))",
     "sample": r"name|leaf|specimen|photo|image|picture|cube|scan|board|frame|样[品本]|叶片|[照图]片|名称",
@@ -74,7 +74,7 @@ THINGS = {
     "place": r"(?:(?:production|process)?line|(?:re)?dryer|machine|site|station|tier|probe|sensor|device"
     r"|logger|channel|(?:sampl(?:e|ing))?(?:point|location|position)|生?产线|线(?:别|体|(?=号))|机台|复烤机"
     rf"|[取采]样(?:点位?|位置)|测点|点位|位置|棚[次层]|探头|传感器|设备|通道){_ID}?",
-    "band": r".*(?:wave|wvl|lambda|λ|波长|波数).*|[(\[]?(?:nm|[μu]m|wl|wn)+\b.*",  # of bands in rows
+    "band": r".*(?:wave|wvl|lambda|λ|波长|波数).*|[(\[]?(?:nm|[μu]m|wl|wn)+\b.*",
     "duration": r".*(?:duration|elapsed|length|时长|[用耗历]时|持续).*",
 }
 
