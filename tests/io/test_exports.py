@@ -439,6 +439,19 @@ def test_limits_under_a_table_are_no_samples(typed, labels):
     assert table["水分"].tolist() == [12.2, 11.9, 12.4]
 
 
+@pytest.mark.filterwarnings("ignore:.*Left out")
+@pytest.mark.parametrize(("last", "n_samples"), [((12.2, 60.4), 5), ((12.8, 58.1), 6)])
+def test_a_rounded_mean_without_a_label_is_no_sample(typed, last, n_samples):
+    moisture, temperature = [12.2, 11.9, 12.9, 11.6, 12.3, last[0]], [61.2, 58.3, 60.1, 62.9, 59.7, last[1]]
+    assert len(typed(批次=[*"ABCDE", None], 水分=moisture, 温度=temperature)) == n_samples
+
+
+@pytest.mark.parametrize("labels", [["标准", "甲", "乙", "丙"], ["Yuxi", "Dali", "Bijie", "Target"]])
+def test_a_target_among_named_samples_is_not_kept_in_silence(typed, labels):
+    with pytest.warns(UserWarning, match=r"unlike the others: row \d \((标准|Target)\)"):
+        assert len(typed(lot=labels, moisture=[12.2, 11.9, 12.4, 12.1])) == 4
+
+
 @pytest.mark.parametrize("label", ["标准", "target"])
 def test_a_last_sample_may_be_called_the_standard(typed, label):
     assert len(typed(处理=["T1", "T2", "T3", label], 水分=[12.2, 11.9, 12.4, 12])) == 4

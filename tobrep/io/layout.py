@@ -289,6 +289,7 @@ _STATISTICS: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
     ),
 }
 _ANY_STATISTIC = re.compile("|".join(f"({pattern})" for pattern in _STATISTICS))
+_MEAN = 1 + list(_STATISTICS.values()).index(pd.DataFrame.mean)
 _ALWAYS_A_SUMMARY = re.compile(r".*(?:[合总小共累]计|平均[值数]?|均值)|(?:sub|grand) ?totals?")
 _ALSO_A_NAME = re.compile(
     r"[a-z]{1,2}|sem|var|average|min|max|lowest|highest|range|count|极差|最[大高小低]"
@@ -431,6 +432,9 @@ def _footer_start(body: pd.DataFrame, statistics: Ints, is_summary: Mask) -> int
 def summary_rows(body: pd.DataFrame, decimal: str | None) -> Mask:
     "Which rows of `body` are summaries or notes. No row of it is empty."
     statistics, is_summary = _statistic_rows(body)
+    unlabelled = np.flatnonzero(body.iloc[:, 0].isna() & (statistics == 0))
+    if len(unlabelled) and unlabelled[0] >= max(len(body) - _END_ROWS, _FEWEST_ALIKE):
+        statistics[unlabelled] = _MEAN
     if suspects := _suspects(body.iloc[:, 0], statistics, is_summary):
         values = _numbers(body, decimal)
         for rows in suspects:
@@ -451,4 +455,8 @@ def doubtful_rows(body: pd.DataFrame, decimal: str | None) -> pd.Series:
     if lone := _lone_words(body.iloc[:, 0]):
         values = _numbers(body, decimal)
         lone = [place for place in lone if _is_far(values[:place], values.iloc[place])]
-    return body.iloc[lone, 0]
+    labels = body.iloc[:, 0]
+    aims = [place for place in _words(labels, ends) if re.fullmatch(_AIM, _label(str(labels.iloc[place])))]
+    return labels.iloc[
+        sorted({*lone, *(place for place in aims if (labels == labels.iloc[place]).sum() == 1)})
+    ]
