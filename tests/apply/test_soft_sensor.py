@@ -212,8 +212,9 @@ def test_the_compiled_loops_answer_as_python_does(model, monkeypatch):
     plain = tobrep.predict(model, log)
     assert not arrays._COMPILED, "a short log waits for no compiler"
     monkeypatch.setattr(arrays, "LONG_LOG", 0)
+    monkeypatch.setattr("tobrep.learn.soft_sensor.LONG_LOG", 0)  # so that a second thread works ahead
     assert_frame_equal(tobrep.predict(model, log), plain)
-    assert len(arrays._COMPILED) == 5
+    assert len(arrays._COMPILED) == 6
 
 
 def test_a_few_lab_times_such_as_0800_are_not_taken_for_seconds():

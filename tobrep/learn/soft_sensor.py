@@ -12,6 +12,7 @@ __all__ = ['CLOCK', 'LAB', 'NOISE', 'ANSWER', 'SPREAD', 'FACTOR', 'OFFSET', 'LOA
            'Run', 'lagged_inputs', 'Trial', 'SoftSensor']
 
 # %% ../../nbs/learn/soft_sensor.ipynb #ac8c8b2a
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,9 +21,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from ..core.arrays import Floats, Ints, Mask, across, dot, down, loop_for, plain
+from ..core.arrays import LONG_LOG, Floats, Ints, Mask, across, dot, down, loop_for, plain
 from ..core.errors import InputError
-from ..core.parallel import one_thread
+from ..core.parallel import one_thread, worked_ahead
 from tobrep.learn.drift import (
     MOST_TUNED,
     SMALLEST_NOISE,
@@ -258,20 +259,25 @@ def _offsets_and_loadings(X: Floats, matrices: tuple[Floats, ...]) -> Floats:
     return X @ linear + closeness(X @ axes, centres) @ curved + constant
 
 # %% ../../nbs/learn/soft_sensor.ipynb #5043715d
+def _map_rows(X: Floats, history: Ints, recent: Floats, parts: Any) -> tuple[Floats, Floats, Floats]:
+    "The lagged inputs of new rows, their offsets and loadings, and the next `recent`."
+    centre, scale, windows, matrices = parts
+    inputs = np.concatenate((recent, (X - centre) / scale))
+    lagged = window_means(inputs, np.arange(len(recent), len(inputs)), history, windows)
+    return lagged, _offsets_and_loadings(lagged, matrices), inputs[len(X) :]
+
+
 def _enter_rows(
     rows: Floats,
+    columns: Floats,
     screened: Screened,
     times: Floats,
     labs: Floats,
     position: Floats,
-    recent: Floats,
     parts: Any,
-) -> tuple[Floats, Floats]:
-    "Fill in what the filter is given for new `rows`. Returns their lagged inputs, and the next `recent`."
-    step, level, unit, centre, scale, windows, noise_by_history, matrices = parts
-    inputs = np.concatenate((recent, (screened.X - centre) / scale))
-    lagged = window_means(inputs, np.arange(len(recent), len(inputs)), screened.history, windows)
-    columns = _offsets_and_loadings(lagged, matrices)
+) -> None:
+    "Fill in what the filter is given for new `rows`, whose offsets and loadings are `columns`."
+    step, level, unit, noise_by_history = parts
     for place in range(len(rows)):
         for column in across(columns.shape[1]):
             rows[place, OFFSET + column] = columns[place, column]
@@ -283,17 +289,16 @@ def _enter_rows(
         rows[place, CLOCK] = (times[place] - position[ORIGIN]) / step
         # In a stop, an outlet meter reads nonsense too.
         rows[place, LAB] = np.nan if screened.far_out[place] else (labs[place] - level) / unit
-        rows[place, NOISE] = noise_by_history[min(screened.history[place], len(recent))]
+        rows[place, NOISE] = noise_by_history[min(screened.history[place], len(noise_by_history) - 1)]
         if screened.status[place] == SKIPPED:
             rows[place, OFFSET] = np.nan
-    return lagged, inputs[len(rows) :]
 
 
 def _parts_of(sensor: "SoftSensor") -> Any:
-    "What `_enter_rows` needs of a sensor."
-    numbers = sensor.screen_.step_, sensor.level_, sensor.unit_
+    "What `_map_rows` and `_enter_rows` need of a sensor."
     windows, matrices = np.ascontiguousarray(sensor.windows_), tuple(map(plain, sensor.space_.matrices))
-    return *numbers, sensor.centre_, sensor.scale_, windows, sensor.noise_by_history_, matrices
+    to_map = sensor.centre_, sensor.scale_, windows, matrices
+    return to_map, (sensor.screen_.step_, sensor.level_, sensor.unit_, sensor.noise_by_history_)
 
 # %% ../../nbs/learn/soft_sensor.ipynb #d8937f69
 class Answers(NamedTuple):
@@ -367,12 +372,11 @@ class Run:
             np.full(n_new, np.nan) if readings is None else sensor.lab_screen_.apply(readings, self.lab_state)
         )
         times, found = plain(times), np.empty((6, n_new))
-        for start in range(0, n_new, BLOCK):
-            block = slice(start, start + BLOCK)
-            part = screened if n_new <= BLOCK else screened.take(block)
+        mapped = self._mapped(screened)
+        for block, part, lagged, columns in mapped if n_new < LONG_LOG else worked_ahead(mapped):
             rows = self._make_room(len(part.X))
-            new = rows, part, times[block], labs[block], self.position, self.recent_inputs, self._parts
-            lagged, self.recent_inputs = loop_for(_enter_rows, n_new)(*new)
+            new = rows, columns, part, times[block], labs[block], self.position, self._parts[1]
+            loop_for(_enter_rows, n_new)(*new)
             if len(self.waiting):
                 self._place_waiting()
             known = self.rows[: self.n_rows], self.n_rows - len(rows), settings, self.position, *self.filter
@@ -381,6 +385,16 @@ class Run:
                 blind_offset = sensor.blind_space_.transform(lagged)[:, 0]
                 found[0, block] += sensor.unit_ * forgotten * (blind_offset - rows[:, OFFSET])
         return Answers(found[0], found[1], found[2] == 1.0, found[3], found[4])
+
+    def _mapped(self, screened: Screened) -> Iterator[tuple[slice, Screened, Floats, Floats]]:
+        "Each block, with its lagged inputs, offsets and loadings. The filter has no part in these."
+        n_new = len(screened.X)
+        for start in range(0, n_new, BLOCK):
+            block = slice(start, start + BLOCK)
+            part = screened if n_new <= BLOCK else screened.take(block)
+            given = part.X, part.history, self.recent_inputs, self._parts[0]
+            lagged, columns, self.recent_inputs = loop_for(_map_rows, n_new)(*given)
+            yield block, part, lagged, columns
 
     def forget_old_rows(self) -> None:
         "Keep only the rows whose lab values may yet come."
