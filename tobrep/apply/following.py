@@ -11,7 +11,7 @@ import hashlib
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -374,23 +374,29 @@ class _Output:
         data, run = text.encode(errors="backslashreplace"), self.source.live.run
         for sensor in run.sensors.values() if run else ():
             sensor.forget_old_rows()
-        saved = {
+        saved: dict[str, Any] = {
             "job": self.job,
             "columns": self.columns,
             "start": start,
             "text": np.frombuffer(data, np.uint8),
         }
-        write_model_file(self.state_path, saved | {"source": _state_of(self.source)})
+        saved["source"] = _state_of(self.source)
+        self._when_unlocked(self.state_path, lambda: write_model_file(self.state_path, saved))
         self._write(data)
 
     def _write(self, data: bytes) -> None:
+        with self._when_unlocked(self.path, lambda: self.path.open("ab")) as file:
+            file.write(data)
+
+    def _when_unlocked(self, path: Path, action: Callable[[], Any]) -> Any:
+        "On Windows, a file is locked while Excel, a backup or a virus scanner has it open."
         while True:
             try:
-                with self.path.open("ab") as file:
-                    file.write(data)
-                return
-            except PermissionError:  # on Windows, while Excel has it open
-                self.source.live.notices.once(f"{self.path} is locked. Waiting until it is closed.")
+                return action()
+            except (PermissionError, InputError) as error:
+                if not isinstance(error.__cause__ or error, PermissionError):
+                    raise
+                self.source.live.notices.once(f"{path} is locked. Waiting until it is closed.")
                 time.sleep(1)
 
 # %% ../../nbs/apply/following.ipynb #602b0fa2

@@ -24,6 +24,13 @@ from ..core.errors import InputError
 from .cells import guarded
 
 # %% ../../nbs/io/writing.ipynb #25415a03
+def _cannot_write(path: str | os.PathLike[str], error: OSError) -> InputError:
+    cause = str(error.strerror or error).rstrip(".。")  # Windows ends its own sentences
+    if isinstance(error, PermissionError) and os.path.isfile(path):  # noqa: PTH113 (it never raises)
+        cause += ". It may be read-only, or open in another program such as Excel"
+    return InputError(f"{path} cannot be written: {cause}.")
+
+
 @contextmanager
 def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
     "A path to write to, which becomes `path` if the block succeeds. Missing folders are made."
@@ -39,7 +46,7 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield temporary
         temporary.replace(target)
     except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
+        raise _cannot_write(path, error) from error
     finally:
         with suppress(OSError):
             temporary.unlink()
@@ -51,11 +58,13 @@ def check_writable(path: str | os.PathLike[str]) -> None:
     try:
         if target.is_file():
             target.open("r+b").close()  # on Windows this fails while Excel has it open
-        folder = next(folder for folder in target.parents if folder.exists())
+        # On Windows, even the drive may not exist.
+        folder = next((folder for folder in target.parents if folder.exists()), target.parent)
         with TemporaryDirectory(prefix=".", dir=folder) as trial:
-            Path(trial, target.name).touch()
+            Path(trial, ".trial").touch()
+            Path(trial, ".trial").replace(Path(trial, target.name))  # as `atomic` will
     except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
+        raise _cannot_write(path, error) from error
 
 # %% ../../nbs/io/writing.ipynb #81483bf5
 _NEEDS_QUOTES = re.compile(r'[",;|，\t\r\n]')

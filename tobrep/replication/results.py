@@ -8,7 +8,7 @@ __all__ = ['RECORD', 'EXECUTED', 'earlier_results', 'check_folder', 'replacing_r
 # %% ../../nbs/replication/results.ipynb #ef59a6fc
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock, Timeout
 
 from ..core.errors import InputError
+from ..io.writing import check_writable
 
 # %% ../../nbs/replication/results.ipynb #f57d3e77
 RECORD = ".written.json"
@@ -45,11 +46,13 @@ def _is_ours(folder: Path, name: str) -> bool:
     return (folder / name).exists() and (name in record if record else (folder / "metrics.json").exists())
 
 
-def check_folder(folder: Path, names: Iterable[str] = ("README.md", "claims.csv", "report.html")) -> None:
-    "Refuse to write files of these `names` into `folder`, if that would overwrite a user's own."
+def check_folder(folder: Path, names: Collection[str] = ("README.md", "claims.csv", "report.html")) -> None:
+    "Refuse to write files of these `names` into `folder`, if a user's own file or a locked one is in the way."
     for name in names:
         if (folder / name).exists() and not _is_ours(folder, name):
             raise InputError(f"{folder} holds {name}, which no report wrote. Choose another output folder.")
+    for name in {*names, *_read_record(folder)}.intersection(path.name for path in folder.glob("*")):
+        check_writable(folder / name)
 
 # %% ../../nbs/replication/results.ipynb #18f510de
 EXECUTED = "report.ipynb"
