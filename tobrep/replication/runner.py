@@ -12,12 +12,14 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import nbformat
 import papermill
+import psutil
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
@@ -53,6 +55,15 @@ def _check_data(data: str, papers: Sequence[str]) -> None:
         raise InputError(f"Name the one paper that {data} is for: {', '.join(PAPERS)}.")
 
 # %% ../../nbs/replication/runner.ipynb #bb472c68
+def _kill_with_workers(pid: int) -> None:
+    "Windows has no process groups to kill, so each worker is found and ended."
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for process in [parent, *parent.children(recursive=True)]:
+            with suppress(psutil.Error):
+                process.kill()
+
+
 def _execute(paper: str, parameters: dict[str, Any], executed: Path, cache: Path) -> Any:
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     kernel = AsyncKernelManager(
@@ -81,11 +92,13 @@ def _execute(paper: str, parameters: dict[str, Any], executed: Path, cache: Path
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(execute_and_shut_down)
         try:
+            while not running.done():
+                wait([running], timeout=0.1)  # on Windows, Ctrl-C cannot end a wait
             return running.result()
         except KeyboardInterrupt:
             while not wait([running], timeout=0.1).done:
-                if kernel.provisioner is not None and kernel.has_kernel:
-                    run_sync(kernel.provisioner.kill)()
+                if pid := getattr(kernel.provisioner, "pid", None):
+                    _kill_with_workers(pid)
             executed.unlink(missing_ok=True)
             raise
 
