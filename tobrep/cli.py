@@ -7,9 +7,12 @@ __all__ = ['Paper', 'Table', 'Sheet', 'Encoding', 'Labels', 'Jobs', 'Dask', 'app
            'measure', 'fit', 'predict', 'validate', 'update', 'advise']
 
 # %% ../nbs/cli.ipynb #03075061
+import codecs
 import gc
+import glob
 import importlib
 import inspect
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -102,7 +105,7 @@ def _plain_messages() -> Iterator[None]:
             yield
         except (InputError, OSError) as error:
             cause = (
-                f"{error.filename}: {error.strerror}."
+                f"{error.filename}: {str(error.strerror).rstrip('.。')}."
                 if isinstance(error, OSError) and error.filename
                 else error
             )
@@ -148,13 +151,33 @@ def _import_on_first_use(name: str) -> None:
     vars(stand_in).update(__getattr__=real_attribute, __file__=None)
     sys.modules.setdefault(name, stand_in)
 
+# %% ../nbs/cli.ipynb #4651e0fb
+def _expanded(argument: str) -> list[str]:
+    "The paths that a Windows argument matches, or else the argument."
+    if re.match(r"~([/\\]|$)", argument):
+        argument = str(Path.home()) + argument[1:]
+    if set(argument).isdisjoint("*?"):
+        return [argument]
+    return sorted(glob.glob(argument.replace("[", "[[]"), recursive=True)) or [argument]  # noqa: PTH207
+
+
+_PLAIN_FORMS = str.maketrans({"²": "^2", "³": "^3", "⁻": "^-", "¹": "1", "−": "-", "µ": "u"})
+
+
+def _in_plain_form(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(_PLAIN_FORMS)
+    return text.encode("ascii", "backslashreplace").decode(), error.end
+
 
 def main() -> None:
     "The entry point."
     _import_on_first_use("scipy.stats")
-    for stream in (sys.stdout, sys.stderr):  # a console that lacks a character must not end the run
-        getattr(stream, "reconfigure", lambda **_: None)(errors="backslashreplace")
-    app()
+    codecs.register_error("tobrep.plain", _in_plain_form)
+    for stream in (sys.stdout, sys.stderr):
+        getattr(stream, "reconfigure", lambda **_: None)(errors="tobrep.plain")
+    arguments = sys.argv[1:]
+    app([path for text in arguments for path in _expanded(text)] if sys.platform == "win32" else arguments)
 
 # %% ../nbs/cli.ipynb #ee79d94a
 def _overrides(assignments: list[str]) -> dict[str, str]:
