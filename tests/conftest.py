@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -29,3 +30,18 @@ def public():
         return (public_file if "/" in name else public_files)(name, download=False)
 
     return find
+
+
+@pytest.fixture
+def link():
+    "Makes a symbolic link. Where Windows does not allow that, the test is skipped."
+
+    def make(path, target):
+        try:
+            Path(path).symlink_to(target)
+        except OSError as error:
+            if getattr(error, "winerror", None) != 1314:
+                raise
+            pytest.skip("Windows makes links only for an administrator, or in developer mode")
+
+    return make

@@ -73,7 +73,7 @@ def test_version(tobrep_cli):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("fit redrying [red]log[/x].csv --target y -o m", "[red]log[/x].csv does not exist"),
+        ("fit redrying [red]log[/x].csv --target y -o m", f"{Path('[red]log[/x].csv')} does not exist"),
         ("fit drying log.csv --target y -o m", "Did you mean 'redrying'"),
         ("fit redrying log.csv --target moisture --model forest -o m", "Unknown model 'forest'"),
         ("fit redrying log.csv --target moisture --jobs 0 -o m", "1 or more"),
@@ -85,7 +85,7 @@ def test_version(tobrep_cli):
         ("measure hyperspectral log.csv -o out.csv", "a table already"),
         ("fit hyperspectral log.csv --target moisture --white w.hdr -o m", "applies to raw files"),
         ("simulate redrying log.csv", "is a file"),
-        ("simulate redrying log.csv/below", "log.csv/below: Not a directory"),
+        ("simulate redrying log.csv/below", f"{Path('log.csv/below')}: "),
         ("reproduce --set seed", "NAME=VALUE"),
     ],
 )

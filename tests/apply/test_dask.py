@@ -1,10 +1,10 @@
 """A real scheduler and two worker processes on loopback give the local results."""
 
 import os
-import signal
 from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -31,7 +31,7 @@ def worker_ids(cluster):
 def killing_one_of(ids):
     "Ends one of this test's own workers once two tasks are done, while others are under way."
     alive = [min(ids)]
-    return watched(lambda done, _: done >= 2 and alive and os.kill(alive.pop(), signal.SIGKILL))
+    return watched(lambda done, _: done >= 2 and alive and psutil.Process(alive.pop()).kill())
 
 
 def test_tasks_run_on_the_workers_and_return_in_order(cluster):

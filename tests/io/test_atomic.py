@@ -18,13 +18,14 @@ def test_folders_are_made_and_the_suffix_is_kept(tmp_path):
     assert (tmp_path / "new" / "叶.png").read_text() == ".png"
 
 
-def test_links_and_permissions_survive(tmp_path):
+def test_links_and_permissions_survive(tmp_path, link):
     (tmp_path / "real").touch(0o600)
-    (tmp_path / "link").symlink_to("real")
+    mode = (tmp_path / "real").stat().st_mode
+    link(tmp_path / "link", "real")
     with atomic(tmp_path / "link") as temporary:
         temporary.write_text("new")
     assert (tmp_path / "real").read_text() == "new"
-    assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
+    assert (tmp_path / "real").stat().st_mode == mode
 
 
 @pytest.mark.parametrize("name", [".", "file/inside.csv"])

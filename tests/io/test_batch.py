@@ -31,10 +31,10 @@ def measured(*inputs):
     return measure_files(strips, find_files(inputs, [".jpg"]), inputs)
 
 
-def test_order_suffixes_and_litter(make):
+def test_order_suffixes_and_litter(make, link):
     wanted = ["p/leaf2.JPG", "p/Leaf10.jpg", "p/sub/deep/叶.jpg"]
     make(*wanted, "p/._leaf2.jpg", "p/Thumbs.db", "p/.git/a.jpg", "p/__MACOSX/a.jpg", "p/notes.txt")
-    Path("p/sub/loop").symlink_to("..")
+    link("p/sub/loop", "..")
     assert find_files("p", [".jpg"]) == list(map(Path, wanted))
     assert find_files(["p/Thumbs.db", "p/leaf2.JPG", "p/../p"], [".jpg"])[0] == Path("p/leaf2.JPG")
     assert len(find_files(["p/leaf2.JPG", "p/../p"], [".jpg"])) == 3
@@ -73,11 +73,11 @@ def test_names_and_labels(make, inputs, files, labels):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_bad_and_empty_files_cost_no_others(make, jobs):
+def test_bad_and_empty_files_cost_no_others(make, link, jobs):
     make("p/bad.jpg", content="bad")
     make("p/empty.jpg", content="0")
     make("p/good.jpg", content="2")
-    Path("p/lost.jpg").symlink_to("nowhere")
+    link("p/lost.jpg", "nowhere")
     with workers(jobs):
         batch = measured("p")
     assert batch.table.to_dict("list") == {"file": ["good.jpg"] * 2, "area": [0, 1]}

@@ -23,6 +23,11 @@ LEAF = RGB[..., 0] == 80
 NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
 
 
+def save(path, bgr):
+    "On Windows, `cv2.imwrite` cannot write under a Chinese name."
+    path.write_bytes(cv2.imencode(path.suffix, bgr)[1].tobytes())
+
+
 def saved(path, array=RGB, mode=None, **options):
     image = PIL.Image.fromarray(array)
     (image.convert(mode, palette=PIL.Image.Palette.ADAPTIVE) if mode else image).save(path, **options)
@@ -60,7 +65,7 @@ def test_every_form_reads_as_the_plain_file(tmp_path, name, mode, options):
 @pytest.mark.parametrize("channels", [[1], [0, 1, 2]])
 def test_sixteen_bits(tmp_path, suffix, channels):
     path = tmp_path / f"deep{suffix}"
-    cv2.imwrite(str(path), RGB[..., channels[::-1]].astype(np.uint16) * 257)
+    save(path, RGB[..., channels[::-1]].astype(np.uint16) * 257)
     assert_array_equal(read_photo(path).rgb, np.broadcast_to(RGB[..., channels], RGB.shape))
 
 
@@ -69,16 +74,14 @@ def test_sixteen_bits(tmp_path, suffix, channels):
 @pytest.mark.parametrize(("bits", "brightest"), [(8, 255), (10, 255), (12, 255), (12, 150), (14, 255)])
 def test_fewer_bits_stored_in_sixteen(tmp_path, suffix, channels, bits, brightest):
     rgb = np.minimum(RGB[..., channels], brightest)
-    cv2.imwrite(
-        str(tmp_path / f"a{suffix}"), np.round(rgb[..., ::-1] / 255 * (2**bits - 1)).astype(np.uint16)
-    )
+    save(tmp_path / f"a{suffix}", np.round(rgb[..., ::-1] / 255 * (2**bits - 1)).astype(np.uint16))
     assert_array_equal(read_photo(tmp_path / f"a{suffix}").rgb, np.broadcast_to(rgb, RGB.shape))
 
 
 def test_a_dark_photo_is_not_taken_for_a_shallow_one(tmp_path):
     dark = NOISE // 20
     for scale in (256, 257):
-        cv2.imwrite(str(tmp_path / "dark.png"), dark[..., ::-1].astype(np.uint16) * scale)
+        save(tmp_path / "dark.png", dark[..., ::-1].astype(np.uint16) * scale)
         assert_array_equal(read_photo(tmp_path / "dark.png").rgb, dark)
     unclear = np.arange(900, dtype=np.uint16).reshape(30, 30)
     with pytest.raises(InputError, match="reach only 899, and does not say how many bits"):
@@ -181,7 +184,7 @@ def test_exif_orientation(tmp_path, suffix, orientation, upright):
 
 def test_each_kind_of_transparency(tmp_path):
     cut_out = np.dstack([np.where(LEAF[..., None], RGB, 255), LEAF * 255]).astype(np.uint8)
-    cv2.imwrite(str(tmp_path / "deep.png"), cut_out[..., [2, 1, 0, 3]].astype(np.uint16) * 257)
+    save(tmp_path / "deep.png", cut_out[..., [2, 1, 0, 3]].astype(np.uint16) * 257)
     palette = PIL.Image.fromarray(LEAF.astype(np.uint8))
     palette.putpalette([255, 255, 255, 80, 140, 50])
     palette.save(tmp_path / "palette.png", transparency=0)
