@@ -27,8 +27,10 @@ def test_a_program_can_use_joblib_before_and_after_our_workers():
         "from joblib import Parallel, delayed; from tobrep.core.parallel import fan_out\n"
         "for _ in 1, 2: print(fan_out(abs, [-1, -2]), Parallel(2)(map(delayed(abs), [-3, -4])))"
     )
+    # joblib's own workers need a folder with an ASCII name. They write nothing there for so small a task.
+    settings = {"TOBREP_JOBS": "2", "JOBLIB_TEMP_FOLDER": os.sep}
     done = subprocess.run(
-        [sys.executable, "-c", script], env=os.environ | {"TOBREP_JOBS": "2"}, capture_output=True, text=True
+        [sys.executable, "-c", script], env=os.environ | settings, capture_output=True, text=True
     )
     assert done.stdout.splitlines() == ["[1, 2] [3, 4]"] * 2, done.stderr
 

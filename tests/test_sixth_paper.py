@@ -128,9 +128,9 @@ def test_every_command_serves_a_toy_paper(tmp_path):
     shutil.copytree(ROOT / "tobrep", tmp_path / "tobrep")
     shutil.copy(ROOT / "settings.ini", tmp_path)
     add_the_toy_paper(tmp_path)
-    environment = os.environ | {"PYTHONPATH": str(tmp_path), "TOBREP_JOBS": "1"}
+    environment = os.environ | {"PYTHONPATH": str(tmp_path), "TOBREP_JOBS": "1", "PYTHONUTF8": "1"}
     done = subprocess.run(
-        [sys.executable, "-c", COMMANDS], cwd=tmp_path, env=environment, capture_output=True, text=True
+        [sys.executable, "-c", COMMANDS], cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8"
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert pd.read_csv(tmp_path / "out/toy/claims.csv")["verdict"].tolist() == ["supported"]

@@ -18,7 +18,7 @@ def readings(tmp_path):
     def readings(text, photo="frames/20240709_140000.jpg", **options):
         (tmp_path / photo).parent.mkdir(parents=True, exist_ok=True)
         write_photo(tmp_path / photo, np.full((24, 32, 3), (150, 140, 50), np.uint8))
-        (tmp_path / "log.csv").write_text(text, "utf-8-sig")
+        (tmp_path / "log.csv").write_text(text, "utf-8-sig", newline="")
         table = tobrep.measure("curing", tmp_path / photo, sensors=tmp_path / "log.csv", **options)
         return table.loc[0, ["temperature", "humidity"]].tolist()
 
