@@ -1,3 +1,4 @@
+import locale
 import os
 from pathlib import Path
 
@@ -45,3 +46,14 @@ def link():
             pytest.skip("Windows makes links only for an administrator, or in developer mode")
 
     return make
+
+
+@pytest.fixture
+def no_code_page(monkeypatch):
+    "Windows' code page comes first in reading text, and limits what `strftime` takes. Here it is UTF-8."
+    monkeypatch.setattr("locale.getencoding", lambda: "utf-8")
+    before = locale.setlocale(locale.LC_CTYPE)
+    if os.name == "nt":
+        locale.setlocale(locale.LC_CTYPE, ".UTF-8")
+    yield
+    locale.setlocale(locale.LC_CTYPE, before)

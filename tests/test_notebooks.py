@@ -11,7 +11,7 @@ NOTEBOOKS = sorted(path for path in NBS.rglob("*.ipynb") if ".ipynb_checkpoints"
 
 
 @pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: path.relative_to(NBS).as_posix())
-def test_examples(notebook, tmp_path, tmp_path_factory, monkeypatch):
+def test_examples(notebook, tmp_path, tmp_path_factory, monkeypatch, no_code_page):
     monkeypatch.chdir(tmp_path)
     sources = tmp_path_factory.mktemp(notebook.stem)  # tracebacks and numba need a cell to have a file
     cells = json.loads(notebook.read_text(encoding="utf-8"))["cells"]

@@ -46,7 +46,7 @@ def test_a_few_chinese_labels_among_many_digits(read, encoding, labels):
             lines("file,label", *(f"{k}.jpg,{labels[k % len(labels)]}" for k in range(129))), encoding
         )
     assert set(table["label"]) == set(labels)
-    assert ["read as gb" in str(note.message) for note in said] == [True] * (encoding == "gb18030")
+    assert ["read as gb18030" in str(note.message) for note in said] == [True] * (encoding == "gb18030")
 
 
 def test_a_named_encoding_wins_over_all_but_a_mark(read):
