@@ -273,7 +273,7 @@ def test_a_stage_is_that_of_a_batch_run_on_the_frames_so_far():
 
 
 def test_frames_that_land_in_a_folder_are_answered_once_they_are_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(following, "WRITING_SECONDS", 60.0)  # the first answer may take long on a busy machine
+    monkeypatch.setattr(following, "WRITING_SECONDS", 60.0)  # a busy machine is slow to give an answer
     write_cures(tmp_path, [Recording("frames", 8)], 0, width=96)
     frames, sensors = sorted(tmp_path.glob("frames/*/*.jpg")), tmp_path / "sensors.csv"
     model, folder, output = RELEASED / "curing-stage-forward.model", tmp_path / "barn", tmp_path / "out.csv"

@@ -47,7 +47,7 @@ def _is_ours(folder: Path, name: str) -> bool:
 
 
 def check_folder(folder: Path, names: Collection[str] = ("README.md", "claims.csv", "report.html")) -> None:
-    "Refuse to write files of these `names` into `folder`, if a user's own file or a locked one is in the way."
+    "Refuse to write files of these `names` into `folder`, if a user's file or a locked one is in the way."
     for name in names:
         if (folder / name).exists() and not _is_ours(folder, name):
             raise InputError(f"{folder} holds {name}, which no report wrote. Choose another output folder.")
