@@ -50,10 +50,10 @@ def link():
 
 @pytest.fixture
 def no_code_page(monkeypatch):
-    "Windows' code page comes first in reading text, and limits what `strftime` takes. Here it is UTF-8."
-    monkeypatch.setattr("locale.getencoding", lambda: "utf-8")
+    "Text is read with UTF-8 as the system's code page, so that a test has one result everywhere."
     before = locale.setlocale(locale.LC_CTYPE)
-    if os.name == "nt":
+    if locale.getencoding() == "cp1252":  # English Windows, whose `strftime` takes no Chinese
         locale.setlocale(locale.LC_CTYPE, ".UTF-8")
+    monkeypatch.setattr("locale.getencoding", lambda: "utf-8")
     yield
     locale.setlocale(locale.LC_CTYPE, before)
