@@ -181,3 +181,17 @@ def test_ctrl_c_ends_a_report_and_its_workers_without_waking_the_main_thread(mon
     with suppress(psutil.NoSuchProcess):
         worker = psutil.Process(int(Path("worker").read_text()))
         wait_until(lambda: worker.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_ctrl_c_does_not_wait_for_a_workers_task():
+    script = """
+import _thread, pathlib, signal, threading, time
+from tobrep.core.parallel import fan_out
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(2, _thread.interrupt_main).start()
+fan_out(lambda _: (time.sleep(60), pathlib.Path("finished").touch()), range(2))
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"TOBREP_JOBS": "2"}, capture_output=True
+    )
+    assert b"KeyboardInterrupt" in done.stderr and not Path("finished").exists()

@@ -12,7 +12,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import lru_cache, partial
@@ -149,11 +149,17 @@ def _processes(count: int) -> ProcessPoolExecutor:
     )
 
 
+def _awaited(task: Future[_Result]) -> _Result:
+    while not task.done():
+        wait([task], timeout=0.1)  # on Windows, Ctrl-C cannot end a wait
+    return task.result()
+
+
 def _in_processes(function: Callable[[_Item], _Result], items: list[_Item]) -> list[_Result]:
     pool = _processes(thread_budget())
     try:
         tasks = [pool.submit(_run_task, function, item, True) for item in items]
-        return _gather((task.result() for task in tasks), len(items))
+        return _gather((_awaited(task) for task in tasks), len(items))
     except BaseException:
         _processes.cache_clear()
         pool.shutdown(kill_workers=True)
