@@ -1,4 +1,6 @@
+import locale
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -29,3 +31,29 @@ def public():
         return (public_file if "/" in name else public_files)(name, download=False)
 
     return find
+
+
+@pytest.fixture
+def link():
+    "Makes a symbolic link. Where Windows does not allow that, the test is skipped."
+
+    def make(path, target):
+        try:
+            Path(path).symlink_to(target)
+        except OSError as error:
+            if getattr(error, "winerror", None) != 1314:
+                raise
+            pytest.skip("Windows makes links only for an administrator, or in developer mode")
+
+    return make
+
+
+@pytest.fixture
+def no_code_page(monkeypatch):
+    "Text is read with UTF-8 as the system's code page, so that a test has one result everywhere."
+    before = locale.setlocale(locale.LC_CTYPE)
+    if locale.getencoding() == "cp1252":  # English Windows, whose `strftime` takes no Chinese
+        locale.setlocale(locale.LC_CTYPE, ".UTF-8")
+    monkeypatch.setattr("locale.getencoding", lambda: "utf-8")
+    yield
+    locale.setlocale(locale.LC_CTYPE, before)
