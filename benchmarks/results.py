@@ -36,7 +36,8 @@ PEERS |= {"nirs4all", "nirs4all-aom", "transformers"}
 def blas() -> str:
     """NumPy's linear algebra library. One that is held to an older processor's kernels has half the speed."""
     import_module("numpy")
-    library = next((each for each in threadpool_info() if each["user_api"] == "blas"), None)
+    loaded = [each for each in threadpool_info() if each["user_api"] == "blas"]  # OpenCV brings one too
+    library = max(loaded, key=lambda each: "numpy" in each["filepath"], default=None)
     return (
         f"{library['internal_api']} for {library.get('architecture', 'any')}" if library else "the system's"
     )

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..core.arrays import Floats, Ints, Labels
 from ..core.errors import check_name
+from ..core.parallel import one_thread
 from ..evaluate.splits import TEST, TRAIN, VALIDATION, divide_randomly
 from .levenberg import Solution, System, levenberg_marquardt
 
@@ -118,6 +119,7 @@ def _set_aside(n_rows: int, groups: Labels | None, share: float, rng: np.random.
     return divide_randomly(int(unit.max()) + 1, (1 - share, share, 0), rng)[unit]
 
 # %% ../../nbs/learn/network.ipynb #8b031d1f
+@one_thread()  # the matrices are small, and NumPy's and SciPy's threads would only wait for each other
 def train_network(
     network: Network, start: Floats, X: Floats, Y: Floats, parts: Ints, epochs: int, goal: float
 ) -> tuple[Solution, Floats]:
