@@ -85,7 +85,10 @@ def test_version(tobrep_cli):
         ("measure hyperspectral log.csv -o out.csv", "a table already"),
         ("fit hyperspectral log.csv --target moisture --white w.hdr -o m", "applies to raw files"),
         ("simulate redrying log.csv", "is a file"),
-        ("simulate redrying log.csv/below", "Error: log.csv"),
+        (
+            "simulate redrying log.csv/below",
+            "Error: log.csv" if sys.platform == "win32" else "log.csv/below: Not a directory",
+        ),
         ("reproduce --set seed", "NAME=VALUE"),
     ],
 )

@@ -394,9 +394,9 @@ def _words(labels: pd.Series, places: Sequence[int]) -> list[int]:
     return [place for place, cell in cells if str(cell) not in NO_NUMBER and not _has_digit(str(cell))]
 
 
-def _lone_words(labels: pd.Series) -> list[int]:
-    "The last rows whose label is a word that no other row has."
-    words = _words(labels, range(1, len(labels))[-_END_ROWS:])
+def _lone_words(labels: pd.Series, places: Sequence[int] | None = None) -> list[int]:
+    "Those of the `places`, by default the last rows, whose label is a word that no other row has."
+    words = _words(labels, range(1, len(labels))[-_END_ROWS:] if places is None else places)
     return [place for place in words if (labels == labels.iloc[place]).sum() == 1]
 
 
@@ -452,11 +452,9 @@ def doubtful_rows(body: pd.DataFrame, decimal: str | None) -> pd.Series:
             are_labels = column == body.columns[0] or not mostly(is_number, others)
             if are_labels and len(set(others)) >= _FEWEST_ALIKE and all(map(_has_digit, others)):
                 return body[column].iloc[words]
-    if lone := _lone_words(body.iloc[:, 0]):
+    labels = body.iloc[:, 0]
+    if lone := _lone_words(labels):
         values = _numbers(body, decimal)
         lone = [place for place in lone if _is_far(values[:place], values.iloc[place])]
-    labels = body.iloc[:, 0]
-    aims = [place for place in _words(labels, ends) if re.fullmatch(_AIM, _label(str(labels.iloc[place])))]
-    return labels.iloc[
-        sorted({*lone, *(place for place in aims if (labels == labels.iloc[place]).sum() == 1)})
-    ]
+    aims = [place for place in ends if re.fullmatch(_AIM, _label(str(labels.iloc[place])))]
+    return labels.iloc[sorted({*lone, *_lone_words(labels, aims)})]

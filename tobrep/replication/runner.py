@@ -28,6 +28,7 @@ from rich.console import Console
 
 from ..core.errors import InputError, check_name
 from ..core.paper import PAPERS
+from ..core.parallel import awaited
 from ..core.settings import bundled, load_settings
 from ..io.formats import text_encoding
 from .pages import write_index
@@ -92,9 +93,7 @@ def _execute(paper: str, parameters: dict[str, Any], executed: Path, cache: Path
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(execute_and_shut_down)
         try:
-            while not running.done():
-                wait([running], timeout=0.1)  # on Windows, Ctrl-C cannot end a wait
-            return running.result()
+            return awaited(running)
         except KeyboardInterrupt:
             while not wait([running], timeout=0.1).done:
                 if pid := getattr(kernel.provisioner, "pid", None):

@@ -36,9 +36,7 @@ from ...learn.domain import Domain
 from ...learn.resampling import resampling_matrix
 
 # %% ../../../nbs/hyperspectral/job/maps.ipynb #c3790cc5
-Correction: TypeAlias = tuple[
-    Floats, Floats, np.float32 | None
-]  # a scan's `offset`, `gain` and `ignore`, if any
+Correction: TypeAlias = tuple[Floats, Floats, np.float32 | None]  # a scan's `offset`, `gain` and `ignore`
 Shares: TypeAlias = tuple[Ints, Ints, Floats]  # bands, and for each two outputs and two weights
 
 
